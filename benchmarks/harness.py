@@ -1,0 +1,110 @@
+"""Times whole processes beside a baseline, in turn, so that both meet the same machine."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+WORK = Path(os.environ.get("PACELINE_BENCH_DIR", ROOT / ".bench"))
+"""Generated inputs and installed peers, kept between runs."""
+
+PYTHON = sys.executable
+PACELINE = str(Path(PYTHON).with_name("paceline"))
+IMPORT_NUMPY = (PYTHON, "-c", "import numpy")
+
+
+class Row(NamedTuple):
+    """One line of the table. `ratio` is ours over the baseline's."""
+
+    job: str
+    input: str
+    measured: str
+    peak_mb: float | None = None
+    baseline: str = ""
+    ratio: float | None = None
+    at_most: float | None = None
+    at_least: float | None = None
+    at_most_mb: float | None = None
+
+
+class Command(NamedTuple):
+    words: Sequence[object]
+    env: Mapping[str, object] = {}
+    stdin: bytes = b""
+    before: Callable[[], object] | None = None
+    """Untimed preparation for each run."""
+    exits: Sequence[int] = (0,)
+
+
+class Timing(NamedTuple):
+    seconds: float
+    peak_mb: float
+    """Of the largest process, workers included."""
+
+
+def clean_environment(home: Path) -> dict[str, str]:
+    """An empty home, and none of the agents' folder variables."""
+    kept = {name: value for name, value in os.environ.items() if name in ("PATH", "LANG") or "OPENBLAS" in name}
+    return {**kept, "HOME": str(home), "PACELINE_HOME": str(home / "paceline")}
+
+
+def run_once(command: Command) -> Timing:
+    if command.before:
+        command.before()
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as feed, tempfile.TemporaryFile() as errors:
+        feed.write(command.stdin)
+        feed.seek(0)
+        env = clean_environment(Path(home)) | {name: str(value) for name, value in command.env.items()}
+        words = [str(word) for word in command.words]
+        began = time.perf_counter()
+        child = subprocess.Popen(words, env=env, stdin=feed, stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - began
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode not in command.exits:
+            errors.seek(0)
+            raise RuntimeError(f"{words} exited {child.returncode}: {errors.read().decode()}")
+    return Timing(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
+def time_in_turn(*commands: Command, runs: int = 5) -> list[Timing]:
+    """For each command the median time and the highest peak, after one round to warm the caches."""
+    rounds = [[run_once(command) for command in commands] for _ in range(runs + 1)][1:]
+    return [
+        Timing(statistics.median(t.seconds for t in timings), max(t.peak_mb for t in timings))
+        for timings in zip(*rounds, strict=True)
+    ]
+
+
+def row(job: str, input: str, ours: Timing, baseline: str, theirs: Timing, **targets: float) -> Row:
+    label = f"{baseline}, {theirs.seconds:.3f} s"
+    return Row(job, input, f"{ours.seconds:.3f} s", ours.peak_mb, label, ours.seconds / theirs.seconds, **targets)
+
+
+def beside(job: str, input: str, ours: Command, baseline: str, theirs: Command, runs: int = 5, **targets: float) -> Row:
+    mine, other = time_in_turn(ours, theirs, runs=runs)
+    return row(job, input, mine, baseline, other, **targets)
+
+
+def made(name: str, make: Callable[[Path], object]) -> Path:
+    """The folder `name` in the work folder, filled by `make` the first time."""
+    folder, marker = WORK / name, WORK / f"{name}.done"
+    if not marker.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        make(folder)
+        marker.touch()
+    return folder
+
+
+def workload(kind: str, *flags: object) -> Path:
+    """A large input made from the real samples."""
+    words = [str(flag) for flag in flags]
+    tool = [PYTHON, SHARED / "tools/workload.py", kind]
+    return made("".join([kind, *words]), lambda folder: subprocess.run([*tool, folder, *words], check=True))

@@ -1,0 +1,111 @@
+"""Picks the command, imports that one alone, and turns failures into one line and an exit code.
+
+A command's module has `add_arguments(parser)` and `run(args) -> int`, and its docstring is its help.
+"""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from paceline import __version__
+from paceline.cli.output import remark
+from paceline.problems import Refused
+
+COMMANDS = {
+    "report": "tokens, cost, latency and durations of results, traffic or agent histories",
+    "estimate": "P50, P80 and P90 for a plan or one task",
+    "eta": "time left on the work that is running now",
+    "statusline": "time left, cost and limits for Claude Code's status line",
+    "aggregate": "AgentX's compact result from AIPerf artifacts",
+    "gate": "fail on an error rate or on limits of your own",
+    "compare": "which benchmark configuration wins, and whether that is noise",
+    "whatif": "your own agent work, re-timed at a benchmarked endpoint's speed",
+    "proxy": "record live traffic, with exact token counts",
+    "ingest": "bring the store up to date",
+    "runs": "list stored runs",
+    "label": "correct a run's kind or risk",
+    "turns": "your own waits between turns",
+    "install": "add or remove the agents' hooks, status line and skill",
+    "score": "how recorded forecasts held up",
+    "backtest": "score the forecaster on later data, beside its rivals",
+    "site": "a static page of run-time ranges by model and kind",
+    "export": "requests and runs as Parquet, CSV or JSON Lines",
+    "share": "anonymous run rows to contribute",
+    "validate": "check run rows before they are shared",
+    "completion": "print a shell completion script",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Refused(f"{message} (see `{self.prog} --help`)")
+
+
+def build_parser(loaded: Sequence[str]) -> Parser:
+    """A parser that lists every command, and knows the arguments of those in `loaded`."""
+    parser = Parser(
+        prog="paceline",
+        description="What LLM and agent work really took, and how long the next piece will take.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"paceline {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="paceline")
+    for name in loaded or COMMANDS:
+        command = commands.add_parser(
+            name, help=COMMANDS[name], allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if loaded:
+            module = import_module(f"paceline.cli.{name}")
+            command.description = module.__doc__
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except Refused as refusal:
+        remark(refusal)
+        return 2
+    except BrokenPipeError:
+        _discard_output()
+        return 141
+    except OSError as error:
+        remark(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
+        _discard_output()
+        return 2
+    except MemoryError:
+        remark("out of memory")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return code
+
+
+def _run(words: list[str]) -> int:
+    if words and not words[0].startswith("-") and words[0] not in COMMANDS:
+        from difflib import get_close_matches
+
+        hint = "".join(f"did you mean `{name}`? " for name in get_close_matches(words[0], COMMANDS, 1))
+        raise Refused(f"no command `{words[0]}`; {hint}(see `paceline --help`)")
+    parser = build_parser([word for word in words[:1] if word in COMMANDS])
+    args = parser.parse_args(words or ["--help"])
+    code: int = args.run(args)
+    return code
+
+
+def _discard_output() -> None:
+    """Python flushes standard output again at exit, and would complain a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

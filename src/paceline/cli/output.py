@@ -1,0 +1,29 @@
+"""The answer goes to standard output, and everything else to standard error."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import TypeVar
+
+from paceline.render.terminal import shown
+
+T = TypeVar("T")
+
+
+def add_json_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON; durations are in seconds")
+
+
+def answer(args: Namespace, result: T, as_text: Callable[[T], str]) -> None:
+    """Print `result` as JSON if `--json` was given, else as text."""
+    if args.json:
+        import msgspec
+
+        sys.stdout.flush()
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result, enc_hook=str)) + b"\n")
+    else:
+        print(as_text(result))
+
+
+def remark(message: object) -> None:
+    print(f"paceline: {shown(message)}", file=sys.stderr)

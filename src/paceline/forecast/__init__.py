@@ -1,0 +1,1 @@
+"""Runs to forecasts. Pure: no files, environment or clock."""

@@ -1,0 +1,84 @@
+"""Report on whatever the given paths hold, or on the store."""
+
+from collections.abc import Mapping, Sequence
+
+from paceline.files import StrPath
+from paceline.jobs.report_options import ReportOptions, check_applies
+from paceline.metrics.report import Report, RunTotals
+from paceline.metrics.totals import added
+from paceline.problems import Skipped
+from paceline.sources.registry import find
+
+
+def report(
+    *paths: StrPath,
+    by: str | Sequence[str] = (),
+    since: str | None = None,
+    until: str | None = None,
+    timezone: str | None = None,
+    project: str | None = None,
+    harness: str | None = None,
+    idle_cap_s: float | None = None,
+    kind_map: Mapping[str, str] | None = None,
+    prices: StrPath | None = None,
+    goodput: str | Sequence[str] = (),
+    window_s: float | None = None,
+    gpus: int | None = None,
+    dedupe: str | None = None,
+    repeats: int | None = None,
+) -> Report:
+    """Tokens, cost, latency and durations of benchmark results, recorded traffic or agent histories.
+
+    With paths it reads only those and stores nothing. With none it brings the store up to date from
+    this user's agents and reports on that. The options are those of the command.
+    """
+    options = ReportOptions(
+        by=[name.lower() for name in _listed(by)],
+        since=since,
+        until=until,
+        timezone=timezone,
+        project=project,
+        harness=harness,
+        idle_cap_s=idle_cap_s,
+        kind_map=kind_map,
+        prices=prices,
+        goodput=_listed(goodput),
+        window_s=window_s,
+        gpus=gpus,
+        dedupe=dedupe,
+        repeats=repeats,
+    )
+    skipped = Skipped()
+    found = find(paths, skipped)
+    check_applies(options, found or ["histories"])
+    benchmarks, traffic, history = [], [], None
+    if "benchmarks" in found:
+        from paceline.jobs.report_benchmarks import report_benchmarks
+
+        benchmarks = report_benchmarks(found["benchmarks"], options, skipped)
+    if "traffic" in found:
+        from paceline.jobs.report_traffic import report_traffic
+
+        traffic = report_traffic(found["traffic"], options, skipped)
+    if "histories" in found or not paths:
+        from paceline.jobs.report_histories import report_histories
+
+        history = report_histories(found.get("histories"), options, skipped)
+    timed = [b.request_metrics for b in benchmarks] + [t.request_metrics for t in traffic]
+    totals = [b.totals for b in benchmarks] + [t.totals for t in traffic] + ([history.totals] if history else [])
+    return Report(
+        totals=added(totals),
+        request_metrics=timed[0] if len(timed) == 1 else {"latency": {"e2e_norm_intvty": {}}},
+        runs=history.runs if history else {"turn": RunTotals(), "subagent": RunTotals()},
+        skipped=skipped.counts,
+        skipped_first_at=skipped.first_at,
+        benchmarks=benchmarks,
+        traffic=traffic,
+        history=history,
+    )
+
+
+def _listed(words: str | Sequence[str]) -> list[str]:
+    """`"a,b"` and `["a", "b"]` mean the same."""
+    joined = words if isinstance(words, str) else ",".join(words)
+    return list(dict.fromkeys(filter(None, map(str.strip, joined.split(",")))))

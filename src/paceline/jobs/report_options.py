@@ -1,0 +1,41 @@
+"""What a user can ask of `report`, and which kinds of input each option applies to."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec import Struct
+
+from paceline.files import StrPath
+from paceline.problems import Refused
+
+
+class ReportOptions(Struct, kw_only=True):
+    by: Sequence[str] = ()
+    since: str | None = None
+    until: str | None = None
+    timezone: str | None = None
+    project: str | None = None
+    harness: str | None = None
+    idle_cap_s: float | None = None
+    kind_map: Mapping[str, str] | None = None
+    prices: StrPath | None = None
+    goodput: Sequence[str] = ()
+    window_s: float | None = None
+    gpus: int | None = None
+    dedupe: str | None = None
+    repeats: int | None = None
+
+
+APPLIES_TO = {
+    "histories": {"by", "since", "until", "timezone", "project", "harness", "idle_cap_s", "kind_map", "prices"},
+    "benchmarks": {"by", "goodput", "window_s", "gpus"},
+    "traffic": {"by", "prices", "dedupe", "repeats"},
+}
+
+
+def check_applies(options: ReportOptions, families: Collection[str]) -> None:
+    """An option that some of the input ignored would give a plausible wrong number."""
+    for name in options.__struct_fields__:
+        if getattr(options, name) not in (None, (), [], {}):
+            for family in families:
+                if name not in APPLIES_TO[family]:
+                    raise Refused(f"--{name.removesuffix('_s').replace('_', '-')} does not apply to {family}")

@@ -1,0 +1,1 @@
+"""Records to figures. Pure: no files, environment or clock."""

@@ -1,0 +1,1 @@
+"""Figures as terminal text, Markdown, HTML, charts and drop-in files."""

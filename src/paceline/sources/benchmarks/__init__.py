@@ -1,0 +1,5 @@
+"""Load generators' results."""
+
+from paceline.sources.formats import Format
+
+FORMATS: tuple[Format, ...] = ()

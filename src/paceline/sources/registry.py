@@ -1,0 +1,129 @@
+"""Finds, by content, which format each file under the given paths is in."""
+
+import os
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+from paceline.files import StrPath
+from paceline.problems import Refused, Skipped
+from paceline.sources import benchmarks, histories, traffic
+from paceline.sources.compression import DamagedArchive, open_bytes, plain_name
+from paceline.sources.formats import Format
+
+Family = Literal["benchmarks", "traffic", "histories"]
+Found = dict[str, list[Path]]
+"""Absolute paths by format name, each file once, in the order given and then by name."""
+
+FAMILIES: dict[Family, tuple[Format, ...]] = {
+    "benchmarks": benchmarks.FORMATS,
+    "traffic": traffic.FORMATS,
+    "histories": histories.FORMATS,
+}
+HEAD_BYTES = (8 << 10, 1 << 20)
+"""How much is shown to the formats: a little, then more if none knew it."""
+_NOT_SEARCHED = {".git", "node_modules", "__pycache__", "site-packages"}
+
+
+def find(
+    paths: Iterable[StrPath], skipped: Skipped, families: Sequence[Family] = tuple(FAMILIES)
+) -> dict[Family, Found]:
+    """Raises `Refused` for a path that holds nothing of `families`."""
+    formats = [(family, format) for family in families for format in FAMILIES[family]]
+    found: dict[Family, Found] = {}
+    seen: set[tuple[int, int] | Path] = set()
+    for given in paths:
+        try:
+            files = _recognised(given, formats, skipped)
+        except OSError as error:
+            raise Refused(f"{given}: {error.strerror}") from None
+        for family, format, path in files:
+            status = path.stat()
+            identity = (status.st_dev, status.st_ino) if status.st_ino else path
+            if identity not in seen:
+                seen.add(identity)
+                found.setdefault(family, {}).setdefault(format.name, []).append(path)
+    return found
+
+
+def _recognised(
+    given: StrPath, formats: Sequence[tuple[Family, Format]], skipped: Skipped
+) -> list[tuple[Family, Format, Path]]:
+    if not os.fspath(given):
+        raise Refused("an empty path was given")
+    root = Path(os.path.abspath(os.path.expanduser(given)))
+    known = ", ".join(format.name for _, format in formats)
+    if not root.is_dir():
+        root.stat()
+        if not root.is_file():
+            raise Refused(f"{given}: not a regular file; save the stream to a file first")
+        if match := _match(root, formats):
+            return [(*match, root)]
+        raise Refused(f"{given}: {_fault(root) or f'not in a format that is read here ({known})'}")
+    files, faults = [], Skipped()
+    for path in _walk(root, faults):
+        name = plain_name(path.name)
+        if not (candidates := [entry for entry in formats if name.endswith(entry[1].suffixes)]):
+            continue
+        try:
+            if match := _match(path, candidates):
+                files.append((*match, path))
+            elif name.endswith(".jsonl"):
+                faults.add(_fault(path) or "file in no known format", str(path))
+        except DamagedArchive:
+            faults.add("damaged compressed file", str(path))
+        except OSError as error:
+            faults.add(f"unreadable file ({error.strerror})", str(path))
+    if not files:
+        cause = next((f"{place}: {reason}" for reason, place in faults.first_at.items()), f"looked for {known}")
+        raise Refused(f"{given}: nothing to read in this folder ({cause})")
+    skipped.merge(faults)
+    return files
+
+
+def _walk(root: Path, skipped: Skipped) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        skipped.add(f"unreadable folder ({error.strerror})", str(error.filename))
+
+    visited = set()
+    for top in histories.folders_in_home(root) or [root]:
+        for folder, folders, names in os.walk(top, onerror=unreadable, followlinks=True):
+            if (real := os.path.realpath(folder)) in visited:
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(set(folders) - _NOT_SEARCHED)
+            parent = Path(folder)
+            yield from filter(os.path.isfile, (parent / name for name in sorted(names)))
+
+
+def _match(path: Path, formats: Sequence[tuple[Family, Format]]) -> tuple[Family, Format] | None:
+    for size in HEAD_BYTES:
+        head = _head(path, size)
+        for family, format in formats:
+            if import_module(format.module).recognises(path, head.removeprefix(BOM_UTF8)):
+                return family, format
+        if len(head) < size:
+            break
+    return None
+
+
+def _head(path: Path, size: int) -> bytes:
+    head = b""
+    try:
+        with open_bytes(path) as stream:
+            while len(head) < size and (piece := stream.read1(size - len(head))):
+                head += piece
+    except DamagedArchive:
+        if not head:
+            raise
+    return head
+
+
+def _fault(path: Path) -> str | None:
+    head = _head(path, HEAD_BYTES[0])
+    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return "file is UTF-16; save it as UTF-8"
+    return None if head.removeprefix(BOM_UTF8).strip() else "file is empty"

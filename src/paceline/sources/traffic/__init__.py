@@ -1,0 +1,5 @@
+"""Recorded live traffic."""
+
+from paceline.sources.formats import Format
+
+FORMATS: tuple[Format, ...] = ()

@@ -1,0 +1,96 @@
+"""Sums, percentiles, inverted percentiles and the bootstrap: the only copy."""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Summary = dict[str, float]
+"""`mean`, `p50`, `p75`, `p90`, `p95` and `std`; empty if there was no sample."""
+
+PERCENTS = (50, 75, 90, 95)
+
+
+def known_sum(counts: NDArray[np.int64]) -> int | None:
+    """Add the counts that are known (not negative) exactly; `None` if none is."""
+    known = counts[counts >= 0]
+    if not len(known):
+        return None
+    # Halves of 32 bits cannot overflow, as a plain int64 sum would without a word.
+    return (int((known >> 32).sum()) << 32) + int((known & 0xFFFFFFFF).sum())
+
+
+def positive(values: Floats) -> Floats:
+    """The samples that can stand for a duration: above zero, finite and with a finite inverse."""
+    return values[(values >= np.finfo(np.float64).tiny) & np.isfinite(values)]
+
+
+def mean(values: Floats) -> float:
+    """The mean of finite values, free of accumulated rounding error."""
+    rest, exponent = _scaled(values)
+    total = Fraction()
+    # Adding and removing `grid` leaves leading bits so coarse that their sum is exact.
+    step = 2.0 ** (len(values).bit_length() + 1)
+    grid = step
+    for _ in range(3):
+        leading = (rest + grid) - grid
+        total += Fraction(float(leading.sum()))
+        rest -= leading
+        grid *= step * 2.0**-52
+    return math.ldexp(total / len(values), exponent)
+
+
+def deviation(values: Floats) -> float:
+    """The population standard deviation."""
+    scaled, exponent = _scaled(values)
+    return math.ldexp(math.sqrt(mean(np.square(scaled - mean(scaled)))), exponent)
+
+
+def percentiles(values: NDArray[Any], percents: Sequence[float]) -> Floats:
+    """Linear percentiles along the last axis, which they replace."""
+    ordered = np.sort(values).astype(np.float64, copy=False)
+    last = ordered.shape[-1] - 1
+    rank = last * (np.asarray(percents, dtype=np.float64) / 100)
+    below = rank.astype(np.intp)
+    low, high = ordered[..., below], ordered[..., np.minimum(below + 1, last)]
+    return np.asarray(low + (rank - below) * (high - low))
+
+
+def summary(values: Floats) -> Summary:
+    return {**_location(values), "std": deviation(values)} if len(values) else {}
+
+
+def inverted_summary(seconds_per_token: Floats) -> Summary:
+    """Summarise in tokens a second, keeping P90 the slow tail."""
+    if not len(seconds_per_token):
+        return {}
+    rates = {name: 1 / value for name, value in _location(seconds_per_token).items()}
+    return {**rates, "std": deviation(1 / seconds_per_token)}
+
+
+def resamples(groups: int, draws: int, seed: int) -> Iterator[NDArray[np.intp]]:
+    """Bootstrap whole groups: for each draw, how many times each group was picked."""
+    generator = np.random.default_rng(seed)
+    for _ in range(draws):
+        yield np.bincount(generator.integers(groups, size=groups), minlength=groups)
+
+
+def interval(estimates: Floats, percent: float = 95) -> tuple[float, float]:
+    """The central range of bootstrap estimates."""
+    low, high = percentiles(estimates, (50 - percent / 2, 50 + percent / 2)).tolist()
+    return low, high
+
+
+def _location(values: Floats) -> Summary:
+    points = percentiles(values, PERCENTS).tolist()
+    return {"mean": mean(values), **{f"p{q}": x for q, x in zip(PERCENTS, points, strict=True)}}
+
+
+def _scaled(values: Floats) -> tuple[Floats, int]:
+    """A copy within (-1, 1), and the power of two that undoes it."""
+    exponent = math.frexp(float(np.abs(values).max()))[1]
+    return np.ldexp(values, -exponent, dtype=np.float64), exponent
