@@ -108,3 +108,19 @@ def workload(kind: str, *flags: object) -> Path:
     words = [str(flag) for flag in flags]
     tool = [PYTHON, SHARED / "tools/workload.py", kind]
     return made("".join([kind, *words]), lambda folder: subprocess.run([*tool, folder, *words], check=True))
+
+
+def bare_pass(shape: str, *paths: Path, runs: int = 3) -> Timing:
+    """A bare typed msgspec pass over `paths` as `shape` (`module:Struct`), start-up aside.
+
+    In a folder it reads the JSON Lines files; name a `.json` file to have it read whole.
+    """
+    words = [PYTHON, str(ROOT / "benchmarks/bare.py"), shape, *map(str, paths)]
+    return Timing(statistics.median(float(subprocess.check_output(words)) for _ in range(runs)), 0)
+
+
+def beside_bare(job: str, input: str, ours: Timing, start_up: Timing, bare: Timing, at_most: float = 2) -> Row:
+    """`start_up` is the same command on a tiny input."""
+    label = f"bare msgspec, {bare.seconds:.3f} s (start-up aside)"
+    ratio = (ours.seconds - start_up.seconds) / bare.seconds
+    return Row(job, input, f"{ours.seconds:.3f} s", ours.peak_mb, label, ratio, at_most)
