@@ -1,0 +1,66 @@
+"""One run of a load generator: its requests, and what is known of how it was made."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+
+from paceline.tables import UNKNOWN, Ints, Mask, RequestTable
+
+Definitions = Literal["agentx", "corrected"]
+"""Where AgentX defines a figure doubtfully: as it does, to compare with published results, or mended."""
+
+
+class Benchmark(Struct, kw_only=True):
+    name: str
+    """Short, and unique among those that were read together."""
+    path: Path
+    format: str
+    requests: RequestTable
+    """Each once and in the file's order, with warm-up and failures. No rows for a compact result.
+
+    A source may add the columns `cancelled` (0 or 1), `full_response_itl_s` and `prompt_tokens`.
+    """
+    model: str | None = None
+    dataset: str | None = None
+    concurrency: int | None = None
+    gpus: int | None = None
+    """Known only from a compact result."""
+    compact: dict[str, Any] | None = None
+    """The compact result that this is, or that lies beside these records and describes them."""
+    repeat_of: str | None = None
+    """The name that repeated runs of one configuration share."""
+    submission_valid: bool | None = None
+    theoretical_cache_hit_rate: float | None = None
+    sampled: bool = False
+    """Whether the file holds only some of the run's requests, so that they give no rate."""
+    absent: dict[str, str] = {}
+    """Figures that this format or file cannot support, each with the reason."""
+    notes: list[str] = []
+
+
+def measured(requests: RequestTable) -> Mask:
+    """Not warm-up or cool-down."""
+    return requests.labels("phase").among(None, "profiling")
+
+
+def failed(requests: RequestTable) -> Mask:
+    return ~requests.labels("error").among(None)
+
+
+def profiled(requests: RequestTable) -> RequestTable:
+    """The measured successes, on which every figure rests."""
+    rows = measured(requests) & ~failed(requests)
+    return requests if rows.all() else requests.take(rows)
+
+
+def prompt_tokens(requests: RequestTable) -> Ints:
+    """The whole prompt, cached or not: a load generator's input length."""
+    if "prompt_tokens" in requests.columns:
+        return requests.ints("prompt_tokens")
+    fresh = requests.ints("input_tokens")
+    kinds = [kind for kind in ("cache_read_tokens", "cache_write_tokens") if kind in requests.columns]
+    if not kinds:
+        return fresh
+    return np.where(fresh < 0, UNKNOWN, fresh + sum(np.maximum(requests.ints(kind), 0) for kind in kinds))
