@@ -7,7 +7,7 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
@@ -38,6 +38,7 @@ COMMANDS = {
     "validate": "check run rows before they are shared",
     "completion": "print a shell completion script",
 }
+CLUSTER_COMMANDS = {"report", "aggregate", "gate", "compare", "whatif", "ingest", "export"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -62,7 +63,9 @@ def build_parser(loaded: Sequence[str]) -> Parser:
             module = import_module(f"paceline.cli.{name}")
             command.description = module.__doc__
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, scheduler=None)
+            if name in CLUSTER_COMMANDS:
+                command.add_argument("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
     return parser
 
 
@@ -99,8 +102,13 @@ def _run(words: list[str]) -> int:
         raise Refused(f"no command `{words[0]}`; {hint}(see `paceline --help`)")
     parser = build_parser([word for word in words[:1] if word in COMMANDS])
     args = parser.parse_args(words or ["--help"])
-    code: int = args.run(args)
-    return code
+    run: Callable[[argparse.Namespace], int] = args.run
+    if args.scheduler is None:
+        return run(args)
+    from paceline.jobs.cluster import cluster
+
+    with cluster(args.scheduler):
+        return run(args)
 
 
 def _discard_output() -> None:

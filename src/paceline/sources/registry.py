@@ -9,11 +9,11 @@ from typing import Literal
 
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
-from paceline.sources import benchmarks, histories, traffic
+from paceline.sources import benchmarks, histories, runs, traffic
 from paceline.sources.compression import DamagedArchive, open_bytes, plain_name
 from paceline.sources.formats import Format
 
-Family = Literal["benchmarks", "traffic", "histories"]
+Family = Literal["benchmarks", "traffic", "histories", "runs"]
 Found = dict[str, list[Path]]
 """Absolute paths by format name, each file once, in the order given and then by name."""
 
@@ -21,6 +21,7 @@ FAMILIES: dict[Family, tuple[Format, ...]] = {
     "benchmarks": benchmarks.FORMATS,
     "traffic": traffic.FORMATS,
     "histories": histories.FORMATS,
+    "runs": runs.FORMATS,
 }
 HEAD_BYTES = (8 << 10, 1 << 20)
 """How much is shown to the formats: a little, then more if none knew it."""
@@ -28,7 +29,7 @@ _NOT_SEARCHED = {".git", "node_modules", "__pycache__", "site-packages"}
 
 
 def find(
-    paths: Iterable[StrPath], skipped: Skipped, families: Sequence[Family] = tuple(FAMILIES)
+    paths: Iterable[StrPath], skipped: Skipped, families: Sequence[Family] = ("benchmarks", "traffic", "histories")
 ) -> dict[Family, Found]:
     """Raises `Refused` for a path that holds nothing of `families`."""
     formats = [(family, format) for family in families for format in FAMILIES[family]]
