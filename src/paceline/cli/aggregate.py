@@ -1,0 +1,45 @@
+"""Write AgentX's compact result from AIPerf's artifacts.
+
+It reads AgentX's environment variables, and each has a flag that overrides it: --result-dir for
+RESULT_DIR, and so on. As in AgentX, refused input exits 1 and leaves an earlier result untouched.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from paceline.cli.output import add_json_flag, remark
+from paceline.jobs.run_settings import GROUPS, VARIABLES, flag_of
+from paceline.problems import Refused
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--json] [--VARIABLE VALUE]..."
+    add_json_flag(parser)
+    for title, variables in GROUPS.items():
+        group = parser.add_argument_group(title)
+        for name, (meaning, default, _) in variables.items():
+            form: dict[str, Any] = {"metavar": "N" if isinstance(default, int) else "TEXT"}
+            if default is False or default == "false":
+                form = {"metavar": "BOOL", "nargs": "?", "const": "true"}
+            elif default != "":
+                meaning += f" (default: {default})"
+            group.add_argument(flag_of(name), dest=name, help=meaning, **form)
+
+
+def run(args: Namespace) -> int:
+    from paceline.jobs.aggregate import aggregate
+    from paceline.render.aggregate import aggregate_text
+    from paceline.render.terminal import skipped_block
+
+    try:
+        aggregated = aggregate(**{name: getattr(args, name) for name in VARIABLES})
+    except Refused as refusal:
+        remark(refusal)
+        return 1
+    print(aggregated.text() if args.json else aggregate_text(aggregated), flush=True)
+    for note in aggregated.notes:
+        remark(f"warning: {note}")
+    if aggregated.skipped:
+        print(skipped_block(aggregated.skipped, aggregated.skipped_first_at), file=sys.stderr)
+    return 0

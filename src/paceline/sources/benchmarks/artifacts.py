@@ -1,0 +1,23 @@
+"""Where AgentX's CI leaves AIPerf's files."""
+
+import os
+from pathlib import Path
+
+from paceline.sources.compression import SUFFIXES
+
+ARTIFACTS = "aiperf_artifacts"
+RECORDS = "profile_export.jsonl"
+SUMMARY = "profile_export_aiperf.json"
+
+
+def file_in(folder: Path, name: str) -> Path | None:
+    """The file of that name, else its compressed form."""
+    return next(filter(os.path.isfile, (folder / f"{name}{suffix}" for suffix in ("", *SUFFIXES))), None)
+
+
+def run_files(folder: Path, name: str) -> list[Path]:
+    """The file in the folder itself, else those in its direct sub-folders, by name."""
+    if direct := file_in(folder, name):
+        return [direct]
+    children = sorted(folder.iterdir()) if os.path.isdir(folder) else []
+    return [path for child in children if (path := file_in(child, name))]

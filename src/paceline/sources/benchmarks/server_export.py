@@ -1,0 +1,125 @@
+"""AIPerf's `server_metrics_export.json`, which can be gigabytes of time slices around a few statistics."""
+
+import math
+import re
+from codecs import BOM_UTF8
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from paceline.problems import Refused
+from paceline.server_readings import Series, ServerMetrics
+from paceline.sources.compression import open_bytes
+from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, salvage
+from paceline.sources.jsonl import BLOCK_BYTES
+
+MAX_KEPT_BYTES = 1 << 30
+MAX_STAT = 1e100
+"""Far above any real reading, and low enough that sums and products stay finite."""
+
+_SLICES = re.compile(rb'"timeslices"\s{0,40}:\s{0,40}\[')
+_SLICES_BYTES = 96
+_Stray = str | float | bool | None
+
+
+class _Stats(Struct, gc=False):
+    total: Any = None
+    sum: Any = None
+    max: Any = None
+    avg: Any = None
+
+
+class _Series(Struct, gc=False):
+    endpoint_url: Any = None
+    labels: Any = None
+    stats: _Stats | list[Any] | _Stray = None
+
+
+class _Metric(Struct, gc=False):
+    series: list[_Series | list[Any] | _Stray] | dict[str, Any] | _Stray = None
+
+
+class _Export(Struct):
+    metrics: dict[str, _Metric | list[Any] | _Stray] | None = None
+
+
+def read_server_export(path: Path) -> ServerMetrics:
+    """Raises `Refused` for a file that is torn or no export. An empty one has no metrics."""
+    with open_bytes(path) as stream:
+        text = _without_slices(stream, path)
+    if not text or text.isspace():
+        return {}
+    try:
+        export: _Export = decoder_of(_Export).decode(text)
+    except REJECTED:
+        try:
+            export = salvage(bytes(text), _Export, lambda reason: None)
+        except Undecodable as error:
+            raise Refused(f"{path}: {error}") from None
+    return {name: _series_of(metric) for name, metric in (export.metrics or {}).items()}
+
+
+def _without_slices(stream: BufferedIOBase, path: Path) -> bytearray:
+    """The document with each `timeslices` list emptied.
+
+    Slices hold only numbers and fixed keys, so a list ends where its brackets balance. Searching
+    for those is several times faster than parsing, and a bare NaN among the slices does no harm.
+    """
+    kept = bytearray()
+    depth = 0
+    held = stream.read(len(BOM_UTF8)).removeprefix(BOM_UTF8)
+    while fresh := stream.read(BLOCK_BYTES):
+        block, held, at = held + fresh, b"", 0
+        while at < len(block):
+            if depth:
+                at, depth = _pass_list(block, at, depth)
+            elif key := _SLICES.search(block, at):
+                kept += block[at : key.end()] + b"]"
+                at, depth = key.end(), 1
+            else:
+                cut = max(at, len(block) - _SLICES_BYTES)  # the key may straddle two blocks
+                kept += block[at:cut]
+                held, at = block[cut:], len(block)
+        if len(kept) > MAX_KEPT_BYTES:
+            raise Refused(f"{path}: over {MAX_KEPT_BYTES >> 30} GiB besides its time slices")
+    kept += held
+    return kept
+
+
+def _pass_list(block: bytes, at: int, depth: int) -> tuple[int, int]:
+    """Move past the next closing bracket, or to the block's end, and give the depth there."""
+    closing = block.find(b"]", at)
+    end = len(block) if closing < 0 else closing + 1
+    if block.find(b"[", at, end) >= 0:  # rare, and `find` is far quicker than `count`
+        depth += block.count(b"[", at, end)
+    return end, depth - (closing >= 0)
+
+
+def _series_of(metric: object) -> list[Series]:
+    if not isinstance(metric, _Metric) or not isinstance(metric.series, list):
+        return []
+    return [
+        Series(str(series.endpoint_url or ""), _labels(series.labels), _numbers(series.stats))
+        for series in metric.series
+        if isinstance(series, _Series)
+    ]
+
+
+def _labels(labels: object) -> dict[str, str]:
+    return {name: str(value) for name, value in labels.items() if value is not None} if isinstance(labels, dict) else {}
+
+
+def _numbers(stats: object) -> dict[str, float]:
+    return {
+        name: _number(value) for name in _Stats.__struct_fields__ if (value := getattr(stats, name, None)) is not None
+    }
+
+
+def _number(value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+    return number if abs(number) < MAX_STAT and not isinstance(value, bool) else math.nan
