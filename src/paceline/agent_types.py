@@ -22,11 +22,12 @@ _TYPES: dict[str, tuple[Kind, Risk]] = {
     "qa": ("tests", "normal"),
     "docs": ("docs", "normal"),
     "db-migration": ("migration", "high"),
-    # Built-in types that only read. Those that do any work (general-purpose, worker, generalist,
+    # Built-in types that only read, or change one setting. Those that do any work (general-purpose, worker, generalist,
     # general) are left to the default, as is Cline, which names no type.
     "explore": ("other", "low"),  # Claude Code, OpenCode
     "plan": ("other", "low"),  # Claude Code, OpenCode
     "claude-code-guide": ("other", "low"),
+    "statusline-setup": ("other", "low"),
     "explorer": ("other", "low"),  # Codex
     "review": ("review", "low"),  # Codex
     "codebase_investigator": ("other", "low"),  # Gemini CLI

@@ -1,5 +1,8 @@
-"""Tables of runs: agentpace's rows, and durations as CSV or as paceline exports them."""
+"""Tables of runs: agentpace's rows, and durations as CSV."""
 
 from paceline.sources.formats import Format
 
-FORMATS: tuple[Format, ...] = (Format("run rows", "paceline.sources.runs.rows", (".jsonl",)),)
+FORMATS: tuple[Format, ...] = (
+    Format("run rows", "paceline.sources.runs.rows", (".jsonl",)),
+    Format("durations CSV", "paceline.sources.runs.table", (".csv", ".tsv")),
+)

@@ -91,3 +91,7 @@ def read_runs(paths: Iterable[StrPath], skipped: Skipped) -> list[Run]:
             runs[run.id] = run
         skipped.add("copy of a run", str(path), number - (len(runs) - known))
     return list(runs.values())
+
+
+def read_records(path: Path, skipped: Skipped) -> list[Run]:
+    return read_runs([path], skipped)
