@@ -69,6 +69,7 @@ def asked_lengths(files: list[Path], requests: RequestTable, skipped: Skipped) -
 
 def _read_traces(files: list[Path], skipped: Skipped) -> dict[str, _Lengths]:
     """By id; a repeated id replaces the earlier."""
+    files = [path.absolute() for path in files]
     spans = [span for path in files for span in (split(path) if _has_lines(path.name) else [Span(str(path))])]
     traces: dict[str, _Lengths] = {}
     for found, faults in map_pieces(_read_span, spans, sum(map(os.path.getsize, files))):
