@@ -1,0 +1,24 @@
+"""Dollars as text. A sum that leaves something out is marked, and no price is never $0."""
+
+from paceline.metrics.cost import Cost
+from paceline.render.terminal import ABSENT, counted, table
+
+MOST_LISTED = 10
+
+
+def usd(amount: float | None, unpriced_requests: int = 0) -> str:
+    if amount is None:
+        return "unpriced" if unpriced_requests else ABSENT
+    return f"${amount:,.{4 if 0 < amount < 0.00995 else 2}f}" + "+" * bool(unpriced_requests)
+
+
+def unpriced_block(cost: Cost) -> str:
+    if not cost.unpriced:
+        return ""
+    rows = [
+        [entry.model[:40], entry.reason, counted(entry.requests, "request"), counted(entry.total_tokens, "token")]
+        for entry in cost.unpriced[:MOST_LISTED]
+    ]
+    more = len(cost.unpriced) - len(rows)
+    heading = "Unpriced, so left out of the cost (give prices with --prices FILE)"
+    return f"{heading}\n{table(rows, left=2)}" + f"\n  and {more:,} more" * bool(more)
