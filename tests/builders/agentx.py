@@ -5,7 +5,7 @@ import json
 import shutil
 from itertools import count
 
-from paceline.jobs.run_settings import VARIABLES
+from paceline.jobs.agentx_variables import VARIABLES
 
 T0 = 1_790_000_000 * 10**9
 _ids = count()

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from paceline.cli.output import add_json_flag, remark
-from paceline.jobs.run_settings import GROUPS, VARIABLES, flag_of
+from paceline.jobs.agentx_variables import GROUPS, VARIABLES, flag_of
 from paceline.problems import Refused
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from paceline.benchmark import profiled
 from paceline.files import StrPath, write_whole
-from paceline.jobs.run_settings import VARIABLES, Settings, run_metadata
+from paceline.jobs.agentx_variables import VARIABLES, Settings, run_metadata
 from paceline.jobs.server_side import server_side
 from paceline.metrics.aggregated import Aggregated
 from paceline.metrics.request_metrics import request_accounting, request_metrics, rounded
