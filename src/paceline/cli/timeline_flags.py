@@ -23,6 +23,12 @@ def add_timeline_flags(parser: _ActionsContainer) -> None:
     )
 
 
+def add_run_filters(parser: _ActionsContainer) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="histories to read instead of the store")
+    parser.add_argument("--harness", metavar="NAME", help="only this agent")
+    parser.add_argument("--session", metavar="ID", help="only the session whose id begins so")
+
+
 def kind_map_of(args: Namespace) -> dict[str, str] | None:
     return dict(args.kind_map) or None
 

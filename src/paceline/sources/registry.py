@@ -7,15 +7,19 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from paceline.files import StrPath
+from paceline.files import StrPath, paceline_home
 from paceline.problems import Refused, Skipped
 from paceline.sources import benchmarks, histories, runs, traffic
 from paceline.sources.compression import DamagedArchive, open_bytes, plain_name
 from paceline.sources.formats import Format
+from paceline.sources.histories.locations import folders_in_home
 
 Family = Literal["benchmarks", "traffic", "histories", "runs"]
 Found = dict[str, list[Path]]
-"""Absolute paths by format name, each file once, in the order given and then by name."""
+"""Absolute paths by format name, each file once, in the order given and then by name.
+
+An agent's own folder stands for the files in it, which are known by their place and not opened here.
+"""
 
 FAMILIES: dict[Family, tuple[Format, ...]] = {
     "benchmarks": benchmarks.FORMATS,
@@ -49,6 +53,11 @@ def find(
     return found
 
 
+def format_of(path: Path, family: Family) -> str | None:
+    match = _match(path, [(family, format) for format in FAMILIES[family]])
+    return match[1].name if match else None
+
+
 def _recognised(
     given: StrPath, formats: Sequence[tuple[Family, Format]], skipped: Skipped
 ) -> list[tuple[Family, Format, Path]]:
@@ -63,6 +72,8 @@ def _recognised(
         if match := _match(root, formats):
             return [(*match, root)]
         raise Refused(f"{given}: {_fault(root) or f'not in a format that is read here ({known})'}")
+    if folders := _agents_folders(root, formats, skipped):
+        return folders
     files, faults = [], Skipped()
     for path in _walk(root, faults):
         name = plain_name(path.name)
@@ -84,20 +95,36 @@ def _recognised(
     return files
 
 
+def _agents_folders(
+    root: Path, formats: Sequence[tuple[Family, Format]], skipped: Skipped
+) -> list[tuple[Family, Format, Path]]:
+    """In a home folder only these are read: the rest of it can be vast, and is not the agents' work."""
+    by_name = {format.name: format for family, format in formats if family == "histories"}
+    folders = [(by_name[name], folder) for name, folder in folders_in_home(root) if name in by_name]
+    if not any(names for _, folder in folders for _, _, names in os.walk(folder)):
+        return []
+    if not any(part.startswith(".") for part in root.parts[-2:]):
+        read = [paceline_home(), *(folder for _, folder in folders)]
+        for other in sorted(root.iterdir()):
+            could_hold_more = os.path.isdir(other) or plain_name(other.name).endswith(".jsonl")
+            if could_hold_more and other.name[0] != "." and not any(path.is_relative_to(other) for path in read):
+                skipped.add("path beside the agents' folders; name it to have it read", str(other))
+    return [("histories", format, folder) for format, folder in folders]
+
+
 def _walk(root: Path, skipped: Skipped) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         skipped.add(f"unreadable folder ({error.strerror})", str(error.filename))
 
     visited = set()
-    for top in histories.folders_in_home(root) or [root]:
-        for folder, folders, names in os.walk(top, onerror=unreadable, followlinks=True):
-            if (real := os.path.realpath(folder)) in visited:
-                folders.clear()
-                continue
-            visited.add(real)
-            folders[:] = sorted(set(folders) - _NOT_SEARCHED)
-            parent = Path(folder)
-            yield from filter(os.path.isfile, (parent / name for name in sorted(names)))
+    for folder, folders, names in os.walk(root, onerror=unreadable, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(set(folders) - _NOT_SEARCHED)
+        parent = Path(folder)
+        yield from filter(os.path.isfile, (parent / name for name in sorted(names)))
 
 
 def _match(path: Path, formats: Sequence[tuple[Family, Format]]) -> tuple[Family, Format] | None:

@@ -1,0 +1,100 @@
+"""The older Cline extension's tasks: what the panel showed, as one JSON array."""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from paceline.sources.decoding import read_document
+from paceline.sources.histories import reader
+from paceline.sources.histories.cline import HARNESS
+from paceline.sources.histories.fields import Count, Millis, known, peek
+from paceline.sources.histories.rows import RequestRow, Rows
+from paceline.sources.histories.timeline import Timeline
+
+_CALLS = {"tool", "command", "use_mcp_server", "browser_action_launch"}
+_ENDS = {"completion_result", "followup", "plan_mode_respond"}
+_OUTPUT = {"text", "reasoning", *_CALLS, *_ENDS}
+_RESULTS = {"api_req_started", "command_output", "mcp_server_response"}
+_REQUESTS = {"api_req_started", "deleted_api_reqs", "subagent_usage"}
+_EDITS = {"editedExistingFile", "newFileCreated", "fileDeleted"}
+_OWN_KEY = re.compile(rb'"say"\s*:\s*"(?:task|text|api_req_started)"')
+
+
+class Model(Struct, gc=False, rename="camel"):
+    model_id: str | None = None
+    provider_id: str | None = None
+
+
+class Entry(Struct, gc=False, rename="camel"):
+    ts: Millis | None = None
+    say: str | None = None
+    ask: str | None = None
+    text: str | None = None
+    model_info: Model | None = None
+
+
+class Usage(Struct, gc=False, rename="camel"):
+    tokens_in: Count | None = None
+    tokens_out: Count | None = None
+    cache_writes: Count | None = None
+    cache_reads: Count | None = None
+
+
+class Tool(Struct, gc=False):
+    tool: str | None = None
+
+
+def recognises(path: Path, head: bytes) -> bool:
+    return head.lstrip().startswith(b"[") and bool(_OWN_KEY.search(head))
+
+
+class Reader(reader.Reader):
+    timeline: Timeline = field(default_factory=lambda: Timeline(HARNESS))
+
+    def timelines(self) -> list[Timeline]:
+        return [self.timeline]
+
+    def read(self, source: reader.Source, rows: Rows) -> None:
+        timeline, model = self.timeline, Model()
+        timeline.session = reader.as_text(os.path.basename(os.path.dirname(source.path)))
+        for entry in read_document(source.path, list[Entry], source.skipped):
+            name, model = entry.ask or entry.say, entry.model_info or model
+            if entry.ts is None:
+                source.skip("Cline entry with no time")
+                continue
+            self._event(entry, entry.ts, model.model_id, rows)
+            if name in _REQUESTS and entry.text:
+                if (usage := peek(entry.text.encode(), Usage)) is None:
+                    source.skip("Cline request whose usage is not valid JSON")
+                elif (row := self._request(usage, model, entry.ts)).is_used():
+                    rows.requests.append(row)
+        timeline.flush(rows)
+
+    def _event(self, entry: Entry, ms: int, model: str | None, rows: Rows) -> None:
+        timeline, name = self.timeline, entry.ask or entry.say
+        if name in ("task", "user_feedback"):
+            timeline.prompt(f"{timeline.session} {ms}", ms, len(entry.text or ""), rows)
+        elif name in _RESULTS:
+            timeline.result(ms)
+        elif name in _OUTPUT:
+            timeline.answer("", ms)
+            timeline.spoke(ms, model)
+            if name in _CALLS:
+                tool = peek((entry.text or "").encode(), Tool) if name == "tool" else None
+                timeline.call(edit=bool(tool and tool.tool in _EDITS), question="" if entry.ask else None, ms=ms)
+            elif entry.ask in _ENDS:
+                timeline.end("completed")
+        elif name == "api_req_failed":
+            timeline.end("failed")
+        elif name in ("error", "diff_error"):
+            timeline.tally(errors=1)
+
+    def _request(self, usage: Usage, model: Model, ms: int) -> RequestRow:
+        """Only its start is recorded: an entry keeps the time at which it began to stream."""
+        row = self.timeline.request(f"{self.timeline.session} {ms}", model.model_id, ms)
+        row.start_ms, row.provider = ms, model.provider_id
+        row.input_tokens, row.output_tokens = known(usage.tokens_in), known(usage.tokens_out)
+        row.cache_read_tokens, row.cache_write_tokens = known(usage.cache_reads), known(usage.cache_writes)
+        return row

@@ -1,0 +1,50 @@
+"""Values that every agent's format has. One out of range is dropped, and reported, on decoding."""
+
+from datetime import UTC, datetime
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Raw
+
+from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, salvage
+from paceline.sources.histories.rows import UNKNOWN
+
+T = TypeVar("T")
+
+MAX_MS = 7_258_118_400_000
+"""The year 2200: later times would not fit 64 bits as nanoseconds."""
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+Millis = Annotated[int, Meta(ge=0, le=MAX_MS)]
+NOTHING = Raw(b"null")
+UNKNOWN_RECORD = "record of an unknown type"
+
+
+def ms_of(moment: datetime | None) -> int:
+    if moment is None:
+        return UNKNOWN
+    ms = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    return ms if 0 <= ms <= MAX_MS else UNKNOWN
+
+
+def known(count: int | None) -> int:
+    return UNKNOWN if count is None else count
+
+
+def peek(text: Raw | bytes, shape: type[T]) -> T | None:
+    """Decode a value whose shape is up to a tool or a plug-in, so that a misfit is no damage."""
+    try:
+        value: T = decoder_of(shape).decode(text)
+    except REJECTED:
+        try:
+            return salvage(bytes(text), shape, lambda _: None)
+        except Undecodable:
+            return None
+    return value
+
+
+def peek_file(path: str, shape: type[T]) -> T | None:
+    """Likewise for a small file that may lie beside a transcript."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return peek(file.read(), shape)
+    except OSError:
+        return None

@@ -1,0 +1,59 @@
+"""What each agent's module provides: a `Reader`, whose fields are all that it needs to carry on."""
+
+from collections.abc import Iterator
+from typing import ClassVar, TypeVar
+
+from msgspec import Struct
+
+from paceline.problems import Skipped
+from paceline.sources.histories.rows import Rows
+from paceline.sources.histories.timeline import Timeline
+from paceline.sources.jsonl import Lines, Span
+
+T = TypeVar("T")
+
+
+class Source:
+    """The unread part of one file."""
+
+    def __init__(self, path: str, offset: int = 0) -> None:
+        self.path = path
+        self.offset = offset
+        self.skipped = Skipped()
+        self.pending: str | None = None
+        """Why the end of the file could not be used, this time."""
+
+    def batches(self, shape: type[T]) -> Iterator[list[T]]:
+        lines = Lines(Span(self.path, self.offset), shape, self.skipped, live=True)
+        yield from lines.batches()
+        self.offset = lines.offset
+        if lines.torn:
+            self.pending = "torn last line"
+
+    def skip(self, reason: str) -> None:
+        self.skipped.add(reason, self.path)
+
+
+class Reader(Struct):
+    """Its fields are stored, so they hold no prompt, reply or file content."""
+
+    KEEPS_ITS_PLACE: ClassVar[bool] = False
+    """Whether it tells by itself what is new, as in a database, rather than by a byte offset."""
+
+    def read(self, source: Source, rows: Rows) -> None:
+        """Add what is new. Raises `Refused` or `OSError` if the file cannot be read now."""
+        raise NotImplementedError
+
+    def timelines(self) -> list[Timeline]:
+        """Those that may have a run under way, the main conversation's first."""
+        return []
+
+
+def newest(entries: dict[str, T], count: int) -> dict[str, T]:
+    """Keeps a reader's memory of a long file small."""
+    return entries if len(entries) <= count else dict(list(entries.items())[-count:])
+
+
+def as_text(name: str) -> str:
+    """A file's name may hold bytes that are not text, and so could not be stored."""
+    return name.encode(errors="replace").decode()

@@ -1,0 +1,81 @@
+"""Records that were made elsewhere, as rows. They have no events, so a transcript's own row wins."""
+
+import re
+from collections.abc import Iterable
+
+from paceline.records import Request, Run, UsageLimit
+from paceline.sources.histories.fields import MAX_MS
+from paceline.sources.histories.rows import UNKNOWN, LimitRow, RequestRow, Rows, RunRow, key_of
+
+_OWN_ID = re.compile("[0-7][0-9a-f]{15}")
+_LARGEST = 1 << 53
+_REQUEST_TEXT = ("harness", "conversation", "project", "model", "provider", "service_tier", "speed", "finish_reason")
+_REQUEST_COUNTS = (*(name for name in RequestRow.__struct_fields__ if name.endswith("_tokens")), "web_searches")
+
+
+def add_records(records: Iterable[Request | Run | UsageLimit], rows: Rows) -> None:
+    for record in records:
+        if isinstance(record, Request):
+            rows.requests.append(_request(record))
+        elif isinstance(record, Run):
+            rows.runs.append(_run(record))
+        else:
+            used = _count(record.used_fraction, 10**6)
+            rows.limits.append(
+                LimitRow(record.harness, _ms(record.seen_ns), _count(record.window_s), used, _ms(record.resets_ns))
+            )
+
+
+def _request(request: Request) -> RequestRow:
+    row = RequestRow(_key(request.id or repr(request)), run=_key(request.run) if request.run else UNKNOWN)
+    row.start_ms, row.end_ms = _ms(request.start_ns), _ms(request.end_ns)
+    row.latency_ms = _count(request.latency_s, 1000)
+    for name in _REQUEST_TEXT:
+        setattr(row, name, getattr(request, name))
+    for name in _REQUEST_COUNTS:
+        setattr(row, name, _count(getattr(request, name)))
+    return row
+
+
+def _run(run: Run) -> RunRow:
+    before, after = run.before, run.after
+    return RunRow(
+        _key(run.id),
+        before.unit,
+        before.harness,
+        before.session,
+        before.project,
+        before.model,
+        before.effort,
+        before.agent_type,
+        prompt_chars=_count(before.prompt_chars),
+        start_ms=_ms(run.start_ns),
+        end_ms=_ms(run.end_ns),
+        active_ms=_count(after.active_s, 1000),
+        asked_ms=_count(after.asked_s, 1000),
+        wait_ms=_count(after.wait_s, 1000),
+        outcome="unknown" if after.outcome == "running" else after.outcome,
+        tool_calls=_count(after.tool_calls),
+        tool_errors=_count(after.tool_errors),
+        size=after.size,
+        kind=before.kind,
+        risk=before.risk,
+        contributor=before.contributor,
+        week=run.week,
+        offset_ms=_count(run.offset_s, 1000),
+        tokens=_count(after.tokens),
+        output_tokens=_count(after.output_tokens),
+        parallel_agents=_count(after.parallel_agents),
+    )
+
+
+def _key(id: str) -> int:
+    return int(id, 16) if _OWN_ID.fullmatch(id) else key_of(id)
+
+
+def _count(value: float | None, scale: int = 1) -> int:
+    return round(value * scale) if value is not None and 0 <= value * scale < _LARGEST else UNKNOWN
+
+
+def _ms(ns: int | None) -> int:
+    return ns // 10**6 if ns is not None and 0 <= ns // 10**6 <= MAX_MS else UNKNOWN
