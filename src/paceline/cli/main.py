@@ -101,7 +101,15 @@ def _run(words: list[str]) -> int:
         hint = "".join(f"did you mean `{name}`? " for name in get_close_matches(words[0], COMMANDS, 1))
         raise Refused(f"no command `{words[0]}`; {hint}(see `paceline --help`)")
     parser = build_parser([word for word in words[:1] if word in COMMANDS])
-    args = parser.parse_args(words or ["--help"])
+    try:
+        args = parser.parse_args(words or ["--help"])
+    except Refused as refusal:
+        if words[0] != "ingest" or "--hook" not in words:
+            raise
+        from paceline.store.hook_errors import keep_error
+
+        keep_error(str(refusal))
+        return 0  # an agent takes exit code 2 from a hook as an order to carry on working
     run: Callable[[argparse.Namespace], int] = args.run
     if args.scheduler is None:
         return run(args)
