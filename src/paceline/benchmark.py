@@ -12,7 +12,7 @@ Definitions = Literal["agentx", "corrected"]
 """Where AgentX defines a figure doubtfully: as it does, to compare with published results, or mended."""
 
 
-class Benchmark(Struct, kw_only=True):
+class Benchmark(Struct, kw_only=True, eq=False):
     name: str
     """Short, and unique among those that were read together."""
     path: Path
@@ -31,6 +31,8 @@ class Benchmark(Struct, kw_only=True):
     """The compact result that this is, or that lies beside these records and describes them."""
     repeat_of: str | None = None
     """The name that repeated runs of one configuration share."""
+    sweep: str = ""
+    """The folder or file, named likewise, that holds this run and its like at other loads."""
     submission_valid: bool | None = None
     theoretical_cache_hit_rate: float | None = None
     sampled: bool = False

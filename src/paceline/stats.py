@@ -13,6 +13,7 @@ Summary = dict[str, float]
 """`mean`, `p50`, `p75`, `p90`, `p95` and `std`; empty if there was no sample."""
 
 PERCENTS = (50, 75, 90, 95)
+_STUDENT_T = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706)
 
 
 def known_sum(counts: NDArray[np.int64]) -> int | None:
@@ -26,7 +27,11 @@ def known_sum(counts: NDArray[np.int64]) -> int | None:
 
 def positive(values: Floats) -> Floats:
     """The samples that can stand for a duration: above zero, finite and with a finite inverse."""
-    return values[(values >= np.finfo(np.float64).tiny) & np.isfinite(values)]
+    return values[is_positive(values)]
+
+
+def is_positive(values: Floats) -> NDArray[np.bool_]:
+    return np.asarray((values >= np.finfo(np.float64).tiny) & np.isfinite(values))
 
 
 def mean(values: Floats) -> float:
@@ -64,6 +69,35 @@ def summary(values: Floats) -> Summary:
     return {**_location(values), "std": deviation(values)} if len(values) else {}
 
 
+def tallied_percentiles(ordered: NDArray[Any], times: NDArray[np.int64], percents: Sequence[float]) -> Floats:
+    """Linear percentiles of a sample in which each of the ascending values occurs so many times."""
+    ends = np.cumsum(times)
+    rank = (ends[-1] - 1) * (np.asarray(percents, dtype=np.float64) / 100)
+    below = rank.astype(np.int64)
+    low, high = (ordered[np.searchsorted(ends, at, "right")] for at in (below, np.minimum(below + 1, ends[-1] - 1)))
+    return np.asarray(low + (rank - below) * (high - low))
+
+
+def tallied_summary(ordered: NDArray[np.int64], times: NDArray[np.int64]) -> Summary:
+    """The summary of whole numbers, tallied likewise. The work does not grow with `times`."""
+    tally = list(zip(ordered.tolist(), times.tolist(), strict=True))
+    size, total, squares = (sum(n * value**power for value, n in tally) for power in range(3))
+    points = _named(tallied_percentiles(ordered, times, PERCENTS))
+    return {"mean": total / size, **points, "std": math.sqrt((size * squares - total**2) / size**2)}
+
+
+def grouped_percentiles(values: Floats, groups: NDArray[Any], count: int, percents: Sequence[float]) -> Floats:
+    """A row of linear percentiles for each of `count` numbered groups; NaN for one with no value."""
+    order = np.argsort(values)
+    ordered = np.append(values[order[np.argsort(groups[order], kind="stable")]], np.nan)
+    sizes = np.bincount(groups, minlength=count)[:, None]
+    first, last = np.where(sizes, np.cumsum(sizes, axis=0) - sizes, -1), np.maximum(sizes - 1, 0)
+    rank = last * (np.asarray(percents, dtype=np.float64) / 100)
+    below = rank.astype(np.intp)
+    low, high = ordered[first + below], ordered[first + np.minimum(below + 1, last)]
+    return np.asarray(low + (rank - below) * (high - low))
+
+
 def inverted_summary(seconds_per_token: Floats) -> Summary:
     """Summarise in tokens a second, keeping P90 the slow tail."""
     if not len(seconds_per_token):
@@ -85,9 +119,21 @@ def interval(estimates: Floats, percent: float = 95) -> tuple[float, float]:
     return low, high
 
 
+def student_t(freedom: float) -> float:
+    """The standard errors on each side of a 95% interval. The degrees of freedom are rounded down."""
+    if (whole := max(int(freedom + 1e-9), 1)) <= len(_STUDENT_T):
+        return _STUDENT_T[whole - 1]
+    z = 1.959964  # Fisher's expansion about the normal quantile, good to 0.002 from here on
+    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
+    return z + sum(term / float(whole) ** power for power, term in enumerate(terms, 1))
+
+
 def _location(values: Floats) -> Summary:
-    points = percentiles(values, PERCENTS).tolist()
-    return {"mean": mean(values), **{f"p{q}": x for q, x in zip(PERCENTS, points, strict=True)}}
+    return {"mean": mean(values), **_named(percentiles(values, PERCENTS))}
+
+
+def _named(points: Floats) -> Summary:
+    return {f"p{q}": x for q, x in zip(PERCENTS, points.tolist(), strict=True)}
 
 
 def _scaled(values: Floats) -> tuple[Floats, int]:

@@ -1,16 +1,16 @@
 """Latency, rates and lengths of requests, under the keys of AgentX's `request_metrics`."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from paceline.benchmark import Definitions, failed, measured, prompt_tokens
 from paceline.records import NS_PER_S
-from paceline.stats import PERCENTS, Summary, inverted_summary, known_sum, positive, summary
+from paceline.stats import PERCENTS, Summary, inverted_summary, known_sum, positive, summary, tallied_summary
 from paceline.tables import Floats, Ints, RequestTable
 
 DECIMALS = 5
+STATS = ("mean", *(f"p{q}" for q in PERCENTS))
 
 
 class Latency(NamedTuple):
@@ -89,11 +89,13 @@ def throughput(successes: RequestTable, gpus: int | None) -> dict[str, Any]:
         return {}
     read, written = known_sum(prompt_tokens(successes)) or 0, known_sum(successes.ints("output_tokens")) or 0
     rates = {"input": read / seconds, "output": written / seconds, "total": (read + written) / seconds}
-    return {
-        **{kind: {"tokens_per_second": rate} for kind, rate in rates.items()},
-        "duration_seconds": seconds,
-        "per_gpu": {f"{kind}_tput_tps": rates[kind] / gpus for kind in reversed(rates)} if gpus else {},
-    }
+    tree: dict[str, Any] = {kind: {"tokens_per_second": rate} for kind, rate in rates.items()}
+    return tree | {"duration_seconds": seconds, "per_gpu": per_gpu(tree, gpus) if gpus else {}}
+
+
+def per_gpu(throughput: dict[str, Any], gpus: int) -> dict[str, float]:
+    rates = {kind: throughput.get(kind, {}).get("tokens_per_second") for kind in ("total", "output", "input")}
+    return {f"{kind}_tput_tps": rate / gpus for kind, rate in rates.items() if rate is not None}
 
 
 def completions_per_second(ends_ns: Ints) -> dict[str, float]:
@@ -104,8 +106,10 @@ def completions_per_second(ends_ns: Ints) -> dict[str, float]:
     if not (windows := int(span)):
         return {"window_seconds": 1, "samples": 0, "mean": len(times) / span}
     times -= times.min()
-    busy = np.sort(np.unique(np.floor(times[times < windows]), return_counts=True)[1])
-    return {"window_seconds": 1, "samples": windows, **_summary_with_zeros(busy, windows)}
+    busy = np.unique(np.floor(times[times < windows]), return_counts=True)[1]
+    levels, seen = np.unique(busy, return_counts=True)
+    figures = tallied_summary(np.append(0, levels), np.append(windows - len(busy), seen))
+    return {"window_seconds": 1, "samples": windows, **figures}
 
 
 def request_accounting(requests: RequestTable, definitions: Definitions) -> dict[str, Any]:
@@ -140,14 +144,3 @@ def rounded(tree: Any) -> Any:
 
 def _lengths(counts: Ints) -> Summary:
     return summary(counts[counts >= 0].astype(np.float64))
-
-
-def _summary_with_zeros(ordered: Ints, size: int) -> Summary:
-    def at(rank: int) -> int:
-        index = min(rank, size - 1) - (size - len(ordered))
-        return int(ordered[index]) if index >= 0 else 0
-
-    total, squares = int(ordered.sum()), int(np.square(ordered).sum())
-    ranks = {f"p{q}": (size - 1) * (q / 100) for q in PERCENTS}
-    points = {name: at(int(k)) + (k - int(k)) * (at(int(k) + 1) - at(int(k))) for name, k in ranks.items()}
-    return {"mean": total / size, **points, "std": math.sqrt((size * squares - total**2) / size**2)}

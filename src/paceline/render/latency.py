@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from paceline.metrics.request_metrics import LATENCIES
+from paceline.metrics.request_metrics import LATENCIES, STATS
 from paceline.render.terminal import count, duration, figure, table
 from paceline.stats import PERCENTS, Summary
 
-STATS = ("mean", *(f"p{q}" for q in PERCENTS))
 HEADINGS = ("mean", *(f"P{q}" for q in PERCENTS))
 _ROWS = {
     "e2e_norm_intvty": "E2E-normalized, tokens/s",

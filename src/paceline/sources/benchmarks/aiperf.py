@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 
 from paceline.files import StrPath
 from paceline.problems import Skipped
-from paceline.sources.benchmarks.values import Amount, Count, Index, Nanoseconds, error_category
+from paceline.sources.benchmarks.values import Amount, Count, Index, Nanoseconds, counts_of, error_category
 from paceline.sources.compression import is_compressed
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces
@@ -214,7 +214,7 @@ def _seconds(metrics: Sequence[Any]) -> Floats:
 
 
 def _counts(metrics: Sequence[Any]) -> Ints:
-    return np.fmax(np.array(_unwrapped(metrics), np.float64), UNKNOWN).astype(np.int64)
+    return counts_of(_unwrapped(metrics))
 
 
 def _times(values: Sequence[Any]) -> Ints:
@@ -226,7 +226,7 @@ def _identities(ids: Sequence[Any]) -> Ints:
     """64 bits of each id, the same in every process, unlike `hash`. No id gives 0."""
     texts = [str(name).encode() if name else b"" for name in ids]
     forwards = np.fromiter(map(crc32, texts), np.int64, len(texts))
-    return forwards << 32 | np.array([crc32(text[::-1]) for text in texts], np.int64)
+    return np.asarray(forwards << 32 | np.array([crc32(text[::-1]) for text in texts], np.int64))
 
 
 def _repeats(starts: Ints, identities: Ints) -> Mask:
@@ -235,4 +235,5 @@ def _repeats(starts: Ints, identities: Ints) -> Mask:
     if not np.diff(np.sort(identities ^ starts)).all():
         order = np.lexsort((identities, starts))
         repeats[order[1:]] = (np.diff(starts[order]) == 0) & (np.diff(identities[order]) == 0)
-    return repeats & (identities != 0)
+        repeats[identities == 0] = False
+    return repeats

@@ -1,6 +1,5 @@
 """AIPerf's summary, `profile_export_aiperf.json`, of every version."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ from msgspec import Struct
 
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
+from paceline.sources.benchmarks.values import number_in, value_at
 from paceline.sources.decoding import read_document
 
 COUNTS = ("request_count", "error_request_count", "completed_request_count")
@@ -24,24 +24,28 @@ class Summary(Struct, kw_only=True):
     concurrency: int | None = None
     was_cancelled: bool = False
 
+    @property
+    def successes(self) -> float | None:
+        return number_in((value_at(self.counts, dict, "request_count") or {}).get("avg"))
+
 
 def read_summary(path: StrPath, skipped: Skipped) -> Summary:
     """Raises `Refused` for a file that is empty, torn or no object."""
-    tree = read_document(path, Any, skipped)  # type: ignore[arg-type,var-annotated]
+    tree: Any = read_document(path, Any, skipped)
     if not isinstance(tree, dict):
         raise Refused(f"{path}: the summary is not a JSON object")
     # Before the first release, the metrics were nested.
-    metrics = (_at(tree, dict, "records") or {}) | tree
-    phases = [phase for phase in _at(tree, list, "input_config", "phases") or [] if not _is_warm_up(phase)]
-    loads = {_at(load, int, "concurrency") for load in phases or [_at(tree, dict, "input_config", "loadgen")]}
+    metrics = (value_at(tree, dict, "records") or {}) | tree
+    phases = [phase for phase in value_at(tree, list, "input_config", "phases") or [] if not _is_warm_up(phase)]
+    loads = {value_at(load, int, "concurrency") for load in phases or [value_at(tree, dict, "input_config", "loadgen")]}
     return Summary(
         counts={name: metrics[name] for name in COUNTS if metrics.get(name) is not None},
-        dataset=_at(tree, dict, "metadata", "dataset"),
+        dataset=value_at(tree, dict, "metadata", "dataset"),
         theoretical_cache_hit_rate=_hit_rate(metrics.get("theoretical_prefix_cache_hit")),
-        submission_valid=_at(tree, bool, "metadata", "submission_valid"),
-        invalid_reasons=list(map(str, _at(tree, list, "metadata", "submission_invalid_reasons") or [])),
-        model=_at(tree, str, "input_config", "models", "items", 0, "name")
-        or _at(tree, str, "input_config", "endpoint", "model_names", 0),
+        submission_valid=value_at(tree, bool, "metadata", "submission_valid"),
+        invalid_reasons=list(map(str, value_at(tree, list, "metadata", "submission_invalid_reasons") or [])),
+        model=value_at(tree, str, "input_config", "models", "items", 0, "name")
+        or value_at(tree, str, "input_config", "endpoint", "model_names", 0),
         concurrency=loads.pop() if len(loads) == 1 else None,
         was_cancelled=tree.get("was_cancelled") is True,
     )
@@ -63,31 +67,14 @@ def _beside(records: Path, *patterns: str) -> Path | None:
     return next((path for path in map(records.with_name, names) if path.is_file()), None)
 
 
-def _at(tree: Any, kind: type, *steps: str | int) -> Any:
-    """The value at a path, if it is there and of this type."""
-    try:
-        for step in steps:
-            tree = tree[step]
-    except (LookupError, TypeError):
-        return None
-    return tree if type(tree) is kind else None
-
-
 def _is_warm_up(phase: Any) -> bool:
-    return (_at(phase, str, "kind") or _at(phase, str, "name")) == "warmup"
+    return bool((value_at(phase, str, "kind") or value_at(phase, str, "name")) == "warmup")
 
 
 def _hit_rate(metric: Any) -> float | None:
     if not isinstance(metric, dict):
         return None
-    hits, blocks, average = (_number(metric.get(name)) for name in ("sum", "count", "avg"))
+    hits, blocks, average = (number_in(metric.get(name)) for name in ("sum", "count", "avg"))
     if hits is not None and blocks is not None and blocks > 0:
-        return _number(hits / blocks)
+        return number_in(hits / blocks)
     return average / 100 if average is not None and metric.get("unit") == "%" else average
-
-
-def _number(value: Any) -> float | None:
-    try:
-        return float(value) if not isinstance(value, bool) and math.isfinite(float(value)) else None
-    except (TypeError, ValueError, OverflowError):
-        return None

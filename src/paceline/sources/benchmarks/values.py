@@ -1,17 +1,25 @@
-"""The values that a load generator may write, as types that the decoder checks."""
+"""The values that a load generator may write, as types that the decoder checks, and their columns."""
 
+import math
+from collections.abc import Sequence
 from typing import Annotated, Any
 
+import numpy as np
 from msgspec import Meta
 
+from paceline.tables import UNKNOWN, Floats, Ints
+
 MAX_CATEGORY_CHARS = 120
+MAX_TOKENS = 10**11
+MAX_SECONDS = 4e9
+"""The sum of two still fits in 64 bits of nanoseconds."""
 
 Amount = (
     Annotated[float, Meta(ge=0)]
     | Annotated[str, Meta(pattern=r"\A *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)? *\Z", max_length=40)]
     | None
 )
-Count = Annotated[float, Meta(ge=0, le=2**53)] | Annotated[str, Meta(pattern=r"\A *\+?[0-9]{1,15} *\Z")] | None
+Count = Annotated[float, Meta(ge=0, le=MAX_TOKENS)] | Annotated[str, Meta(pattern=r"\A *\+?[0-9]{1,11} *\Z")] | None
 Index = Annotated[int, Meta(ge=0, le=2**53)] | Annotated[str, Meta(pattern=r"\A[0-9]{1,15}\Z")] | None
 Nanoseconds = (
     Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -19,8 +27,34 @@ Nanoseconds = (
     | Annotated[str, Meta(pattern=r"\A *[0-8]?[0-9]{1,18} *\Z")]
     | None
 )
-Seconds = Annotated[float, Meta(ge=0, le=4e9)] | None
-"""A time or a length of time. The sum of two still fits in 64 bits of nanoseconds."""
+Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)] | None
+
+
+def counts_of(values: Sequence[Any] | Floats) -> Ints:
+    """Counts or `None`, truncated."""
+    return np.fmax(np.array(values, np.float64), UNKNOWN).astype(np.int64)
+
+
+def nanoseconds_of(seconds: Floats) -> Ints:
+    return counts_of(np.where(seconds > 0, np.rint(seconds * 1e9), np.nan))
+
+
+def value_at(tree: Any, kind: type, *steps: str | int) -> Any:
+    """The value at a path, if it is there and of this type."""
+    try:
+        for step in steps:
+            tree = tree[step]
+    except (LookupError, TypeError):
+        return None
+    return tree if type(tree) is kind else None
+
+
+def number_in(value: Any) -> float | None:
+    """A finite number, which may be written as text."""
+    try:
+        return float(value) if not isinstance(value, bool) and math.isfinite(float(value)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def error_category(error: Any) -> str:

@@ -1,0 +1,87 @@
+"""AgentX's compact results: one object a file, or an array of them as CI collects them."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+from paceline.benchmark import Benchmark
+from paceline.files import StrPath
+from paceline.problems import Refused, Skipped
+from paceline.sources.benchmarks.values import number_in, value_at
+from paceline.sources.decoding import read_document
+from paceline.tables import RequestTable
+
+_MARK = re.compile(rb'"request_metrics"\s*:')
+_OWN_REPORT = re.compile(rb'"requests_without_usage"\s*:')
+_NESTED = {("latency",), ("tokens",), ("throughput",)}
+
+
+def recognises(path: Path, head: bytes) -> bool:
+    is_lines = ".jsonl" in path.name.lower()
+    return not is_lines and bool(_MARK.search(head)) and not _OWN_REPORT.search(head)
+
+
+def read_compact(path: StrPath, skipped: Skipped) -> list[dict[str, Any]]:
+    """Each result as it was written. Raises `Refused` if the file holds none."""
+    tree: Any = read_document(path, Any, skipped)
+    entries = tree if isinstance(tree, list) else [tree]
+    if not (results := [entry for entry in entries if value_at(entry, dict, "request_metrics") is not None]):
+        raise Refused(f"{path}: no compact result in this file (an object with `request_metrics`, or an array of them)")
+    skipped.add("entry that is no compact result", str(path), len(entries) - len(results))
+    return results
+
+
+def read_benchmarks(path: Path, skipped: Skipped) -> list[Benchmark]:
+    return [_benchmark(result, path, skipped) for result in read_compact(path, skipped)]
+
+
+def _benchmark(result: dict[str, Any], path: Path, skipped: Skipped) -> Benchmark:
+    metrics = _figures(result["request_metrics"], (), str(path), skipped)
+    dataset = result.get("dataset")
+    validity = [value_at(result, bool, *steps, "submission_valid") for steps in ((), ("metadata",))]
+    return Benchmark(
+        name=path.name,
+        path=path,
+        format="compact",
+        requests=RequestTable(0, {}),
+        model=value_at(result, str, "model") or None,
+        dataset=dataset_name(dataset),
+        concurrency=_whole(result.get("conc")) or None,
+        gpus=_gpus(result) or None,
+        compact=result | {"request_metrics": metrics},
+        submission_valid=False if False in validity else None,
+    )
+
+
+def dataset_name(dataset: Any) -> str | None:
+    name: str | None = value_at(dataset, str, "hf_dataset_name") or value_at(dataset, str, "loader")
+    return name or None
+
+
+def _figures(tree: dict[str, Any], steps: tuple[str, ...], place: str, skipped: Skipped) -> dict[str, Any]:
+    """Objects and finite numbers, each where it belongs, so that no reader has to check them again."""
+    kept: dict[str, Any] = {}
+    for key, value in tree.items():
+        is_object = not steps or (steps in _NESTED and key != "duration_seconds")
+        if is_object and isinstance(value, dict):
+            kept[key] = _figures(value, (*steps, key), place, skipped)
+        elif not is_object and (number := number_in(value)) is not None and (number == 0 or 1e-30 < number < 1e30):
+            kept[key] = value if isinstance(value, int) else number
+        elif value is not None:
+            skipped.add("invalid value in request_metrics", place)
+    return kept
+
+
+def _gpus(result: dict[str, Any]) -> int:
+    """Older results do not say, but give what the count was worked out from."""
+    if "num_gpus" in result:
+        return _whole(result["num_gpus"])
+    if result.get("is_multinode") is True:
+        return _whole(result.get("num_prefill_gpu")) + _whole(result.get("num_decode_gpu"))
+    return _whole(result.get("tp")) * math.prod(_whole(result.get(key, 1)) for key in ("pp", "pcp_size"))
+
+
+def _whole(value: Any) -> int:
+    number = number_in(value)
+    return int(number) if number and 0 < number < 2**31 and number.is_integer() else 0
