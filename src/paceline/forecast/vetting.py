@@ -1,0 +1,90 @@
+"""Holds a plan's descriptions against what was recorded, and says where the evidence is thin."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from paceline.forecast.habits import evidence, given_fields
+from paceline.forecast.model import Model
+from paceline.plans import Work
+from paceline.problems import Refused
+from paceline.records import Unit
+
+FEW_RUNS = 30
+MOST_NAMED = 5
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
+
+
+def as_recorded(work: Work, model: Model) -> Work:
+    """The description under which such work would have been recorded.
+
+    Turns carry no kind unless they were labelled, and a risk follows from the agent's role, so a
+    pairing that was never recorded names no new sort of work.
+    """
+    if work.effort and work.effort not in EFFORTS and not _seen(model, effort=work.effort):
+        raise Refused(f"unknown effort {work.effort[:40]!r}; use one of {', '.join(EFFORTS)}, or null")
+    if work.kind and work.unit == "turn" and not _seen(model, kind=work.kind):
+        work = replace(work, kind=None, risk=None)
+    role = {"kind": work.kind} if work.kind else {}
+    if work.risk and _seen(model, **role) and not _seen(model, **role, risk=work.risk):
+        work = replace(work, risk=None)
+    if not model.sized:
+        work = replace(work, size=None)
+    person = next((seen.key.person for seen in model.held_back if seen.session == work.session), "")
+    return replace(work, contributor=person or None)
+
+
+def cell_name(work: Work) -> str:
+    names = ["turn"] * (work.unit == "turn") + [value for value in _cell(work).values() if value]
+    return " x ".join(names) or "all"
+
+
+def runs_like(work: Work, model: Model) -> tuple[int, int]:
+    return evidence(model, _cell(work))
+
+
+def warnings_for(recorded: Mapping[Work, Work], models: Mapping[Unit, Model]) -> list[str]:
+    """`recorded` maps each description, as written, to `as_recorded`'s."""
+    found: dict[str, dict[str, None]] = {}
+
+    def warn(template: str, name: str) -> None:
+        found.setdefault(template, {})[name[:60]] = None
+
+    for written, work in recorded.items():
+        model = models[work.unit]
+        unseen = [
+            f"{name} {value or 'null'}" for name, value in _cell(work).items() if not _seen(model, **{name: value})
+        ]
+        for name in unseen:
+            warn("never seen, so the range is wider: {}", name)
+        if not unseen and (runs := sum(runs_like(work, model))) < FEW_RUNS:
+            warn("few runs, so broader groups fill in: {}", f"{cell_name(work)[:50]} ({runs})")
+        if written.kind and not work.kind:
+            warn("no turn is labelled with this kind, so all turns stand in: {}", written.kind)
+        elif written.risk not in (work.risk, "normal"):
+            warn(
+                "no run has this risk, so the kind's other runs stand in: {}", f"{work.kind or 'any'} x {written.risk}"
+            )
+        if not written.kind and work.unit == "subagent":
+            warn("{}", "a task with no `kind` is averaged over all kinds")
+        if written.size and not work.size:
+            warn("{}", "`size` is ignored, since no past run records one")
+        if work.session and all(seen.session != work.session for seen in model.held_back):
+            warn("no finished run in this session, so it counts as new: {}", work.session)
+        if work.project and all(habit.project != work.project for habit in model.habits):
+            warn("no run in this project, so all projects stand in: {}", work.project)
+    return [template.format(_listed(list(names))) for template, names in found.items()]
+
+
+def _cell(work: Work) -> dict[str, str]:
+    given = given_fields(work)
+    order = ("kind", "risk", "model", "effort", "harness", "agent_type", "size")
+    return {name: given[name] for name in order if name in given}
+
+
+def _seen(model: Model, /, **fields: str) -> bool:
+    return any(evidence(model, fields))
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:MOST_NAMED]) + (f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else "")

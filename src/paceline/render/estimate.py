@@ -1,0 +1,120 @@
+"""A forecast for the terminal."""
+
+from collections.abc import Callable
+from textwrap import fill
+
+from paceline.forecast.curve import Range
+from paceline.forecast.estimate import Estimate, TaskEstimate
+from paceline.render.terminal import counted, paragraphs, shown, skipped_block, table
+
+MOST_TASKS = 25
+WIDTH = 100
+
+
+def rough(seconds: float) -> str:
+    """A forecast's length, with no more digits than it deserves."""
+    if seconds < 89.5:
+        return f"{max(seconds, seconds > 0):.0f} s"
+    if seconds < 570:
+        return f"{seconds / 60:.1f} min"
+    if seconds < 5370:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:,.{int(seconds < 35_820)}f} h"
+
+
+def range_text(values: Range | Estimate, show: Callable[[float], str] = rough) -> str:
+    return f"P50 {show(values.p50)}   P80 {show(values.p80)}   P90 {show(values.p90)}"
+
+
+def chance_text(chance: float) -> str:
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+
+
+def estimate_text(estimate: Estimate) -> str:
+    left = [task for task in estimate.tasks if task.status != "done"]
+    if not left:
+        return "Every task is done."
+    warnings = [_wrapped(warning, "  ", "    ") for warning in estimate.warnings]
+    return paragraphs(
+        _summary(estimate, left),
+        _tasks(estimate, left) if len(estimate.tasks) > 1 else "",
+        _basis(estimate),
+        "\n".join(["Warnings", *warnings]) if warnings else "",
+        skipped_block(estimate.skipped, estimate.skipped_first_at),
+    )
+
+
+def _summary(estimate: Estimate, left: list[TaskEstimate]) -> str:
+    tasks, cap = estimate.tasks, estimate.agent_cap
+    begun = any(task.status != "todo" for task in tasks)
+    if len(tasks) == 1:
+        subject = _clipped(tasks[0].cell, 70)
+    else:
+        subject = f"{len(left):,} of " * (len(left) < len(tasks)) + f"{len(tasks):,} tasks, {counted(cap, 'agent')}"
+    rows = [("Time left" if begun else "Time", range_text(estimate)), ("For", subject)]
+    if deadline := estimate.deadline:
+        rows.append(
+            ("Deadline", f"{chance_text(deadline.chance)} chance of finishing within {rough(deadline.seconds)}")
+        )
+    if len(left) > 1:
+        eased = estimate.one_more_agent
+        saved = 1 - eased.p50 / estimate.p50
+        gain = f"{range_text(eased)}   ({saved:.0%} sooner)" if saved >= 0.005 else "no sooner"
+        if deadline and saved >= 0.005:
+            gain = f"{gain[:-1]}; deadline {chance_text(deadline.chance_with_one_more_agent)})"
+        rows.append((f"With {cap + 1:,} agents", gain))
+    if estimate.tokens:
+        rows.append(("Tokens", range_text(estimate.tokens, _tokens) + "   (without cache reads)"))
+    if estimate.cost_usd:
+        rows.append(("Cost", range_text(estimate.cost_usd, _dollars) + "   (at API prices)"))
+    return table(rows, left=2, indent="")
+
+
+def _tasks(estimate: Estimate, left: list[TaskEstimate]) -> str:
+    ranked = sorted(left, key=lambda task: (-task.criticality, -task.p50))
+    listed = {task.id for task in ranked[:MOST_TASKS]}
+    rows = [["Task", "Work", "P50", "P80", "P90", "Critical", "Runs"]]
+    for task in (task for task in left if task.id in listed):
+        name = _clipped(task.id, 14) + " (running)" if task.status == "running" else _clipped(task.id, 24)
+        times = map(rough, (task.p50, task.p80, task.p90))
+        work = _clipped(task.cell.replace(" x ", ", ").replace("claude-", ""), 28)
+        rows.append([name, work, *times, f"{task.criticality:.0%}", f"{task.n + task.n_prior:,}"])
+    path = [_clipped(name, 24) for name in estimate.critical_path]
+    if len(path) > 12:
+        path[8:-3] = [f"({len(path) - 11:,} more)"]
+    more = f"\n  and {len(left) - len(listed):,} that are less often critical; --json lists all"
+    chain = _wrapped(f"Critical path: {' > '.join(path)}", "", "  ")
+    return table(rows, left=2) + more * (len(left) > len(listed)) + f"\n\n{chain}"
+
+
+def _basis(estimate: Estimate) -> str:
+    own, public = counted(estimate.rows_used, "completed run"), counted(estimate.prior_rows, "public run")
+    if not estimate.prior_rows:
+        source = f"From {own} in the given data."
+    elif estimate.rows_used:
+        source = f"From {own} of yours, on top of {public}."
+    else:
+        source = f"From {public}. It learns from your own once your agents have some."
+    human = estimate.human
+    if human.per_turn_p50 is None or human.per_turn_p90 is None:
+        return f"{source}\nYour own time (review, decisions) is not included, and was not measured."
+    waits = f"P50 {rough(human.per_turn_p50)}, P90 {rough(human.per_turn_p90)}"
+    return f"{source}\nYour own time is not included. After a turn you take {waits}."
+
+
+def _tokens(number: float) -> str:
+    size, suffix = next(step for step in ((1e9, "B"), (1e6, "M"), (1e3, "k"), (1, "")) if max(number, 1) >= step[0])
+    return f"{number / size:,.{int(size > 1 and number < 10 * size)}f}{suffix}"
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.{0 if amount >= 10 else 2 if amount >= 0.01 else 4}f}"
+
+
+def _clipped(text: str, width: int) -> str:
+    plain = shown(text)
+    return plain if len(plain) <= width else plain[: width - 3] + "..."
+
+
+def _wrapped(text: str, first: str, later: str) -> str:
+    return fill(shown(text), WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
