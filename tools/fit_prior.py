@@ -4,9 +4,11 @@ import argparse
 
 from paceline.files import write_whole
 from paceline.forecast.model import as_prior, learn
+from paceline.forecast.outlook import Outlook
 from paceline.forecast.saving import PRIOR_VERSION, Prior, prior_as_json
 from paceline.jobs.learning import PRIOR_FILE, UNITS
 from paceline.jobs.run_data import read_data
+from paceline.plans import Work
 from paceline.problems import Skipped
 
 CREDIT = (
@@ -20,4 +22,5 @@ parser.add_argument("--out", default=PRIOR_FILE)
 args = parser.parse_args()
 runs = read_data(args.data, Skipped())
 models = {unit: as_prior(model) for unit in UNITS if (model := learn(runs, unit))}
-write_whole(args.out, prior_as_json(Prior(PRIOR_VERSION, CREDIT, models)))
+curves = {unit: Outlook(model, [Work(unit)]).curve(Work(unit)) for unit, model in models.items()}
+write_whole(args.out, prior_as_json(Prior(PRIOR_VERSION, CREDIT, curves, models)))

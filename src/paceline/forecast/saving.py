@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from paceline.forecast.curve import Curve
 from paceline.forecast.model import Model
 from paceline.problems import Refused
 from paceline.records import Unit
@@ -21,6 +22,8 @@ class _Versioned(msgspec.Struct):
 
 class Prior(_Versioned):
     credit: str
+    curves: dict[Unit, Curve]
+    """For a run of which nothing is known: an answer that needs no NumPy."""
     models: dict[Unit, Model]
 
 
