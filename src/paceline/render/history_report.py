@@ -10,6 +10,8 @@ from paceline.render.cost import unpriced_block, usd
 from paceline.render.terminal import ABSENT, count, counted, duration, figure, paragraphs, percent, shown, table
 
 WIDTH = 100
+LONG_NAME = 28
+"""Figures give way to names up to this long; longer names are cut."""
 MOST_ROWS = {"harness": 5, "model": 6, "project": 6, "day": 7}
 """Of each table in the overview."""
 
@@ -76,7 +78,8 @@ def _headline(report: HistoryReport) -> str:
             f"; {percent(report.cache_hit_rate)} of prompt tokens read from cache" if totals.cache_read_tokens else ""
         )
         kinds = ("input", "cache_write", "cache_read", "output")
-        parts = ", ".join(f"{compact(getattr(totals, kind + '_tokens'))} {kind.replace('_', ' ')}" for kind in kinds)
+        counts = {kind.replace("_", " "): getattr(totals, f"{kind}_tokens") for kind in kinds}
+        parts = ", ".join(f"{compact(number)} {kind}" for kind, number in counts.items() if number)
         rows += [
             ["Cost", usd(cost.usd, cost.unpriced_requests), "" if cost.usd is None else basis],
             ["Tokens", count(totals.total_tokens), f"in {counted(totals.requests, 'request')}{hits}"],
@@ -166,7 +169,7 @@ def _grid(rows: Sequence[tuple[str, Group | None]], headings: Sequence[str]) -> 
     columns = {}
     for heading in headings:
         cells = [_CELLS[heading](group) if group else "" for _, group in rows[1:]]
-        if set(cells) - {"", ABSENT}:
+        if set(cells) - {"", "0", ABSENT}:
             columns[heading] = [*heading.rpartition(" ")[::2], *cells]
     names = ["", *(shown(name) for name, _ in rows)]
 
@@ -174,7 +177,7 @@ def _grid(rows: Sequence[tuple[str, Group | None]], headings: Sequence[str]) -> 
         return WIDTH - sum(max(map(len, cells)) + 2 for cells in columns.values())
 
     for heading in _FIRST_TO_GO:
-        if room() < max(map(len, names)):
+        if room() < min(max(map(len, names)), LONG_NAME):
             columns.pop(heading, None)
     most = max(room(), 20)
     clipped = [name if len(name) <= most else f"{name[: most - 11]}...{name[-8:]}" for name in names]

@@ -21,7 +21,7 @@ def column_name(heading: str) -> str:
 
 
 class CsvTable:
-    """The rows under the first line that has every `required` column, each as its cells that are not blank."""
+    """The rows that are not blank, under the first line that has every `required` column."""
 
     def __init__(self, path: StrPath, required: Collection[str]) -> None:
         self.path = path
@@ -30,10 +30,9 @@ class CsvTable:
         self.columns: list[str] = []
         self.line = 0
         """Where the row last read ends."""
-        self.ragged = False
-        """Whether that row has more or fewer cells than the header."""
 
-    def __iter__(self) -> Iterator[dict[str, str]]:
+    def __iter__(self) -> Iterator[list[str] | None]:
+        """Each row's cells, or `None` for a row that has more or fewer than the header."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
         with open_bytes(self.path) as stream, io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:  # type: ignore[type-var]
             try:
@@ -42,10 +41,9 @@ class CsvTable:
                 width = len(self.columns)
                 for cells in rows:
                     self.line = above + rows.line_num
-                    self.ragged = len(cells) < width or any(cell.strip() for cell in cells[width:])
-                    pairs = zip(self.columns, cells, strict=False)
-                    if row := {name: cell for name, cell in pairs if cell and not cell.isspace()}:
-                        yield row
+                    if any(map(str.strip, cells)):
+                        fits = len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip())
+                        yield cells if fits else None
             except UnicodeError:
                 raise Refused(f"{self.path}: not UTF-8 text; save it as CSV UTF-8") from None
             except csv.Error as error:

@@ -79,10 +79,11 @@ def _json_entries(path: StrPath, content: bytes) -> Iterator[Entry]:
 
 def _csv_entries(path: StrPath) -> Iterator[Entry]:
     table = CsvTable(Path(path).expanduser(), ["model"])
-    for row in table:
+    for cells in table:
         place = f"{path}:{table.line}"
-        if table.ragged:
+        if cells is None:
             raise Refused(f"{place}: this row does not have the header's {len(table.columns)} cells")
+        row = {name: cell for name, cell in zip(table.columns, cells, strict=False) if cell.strip()}
         if "model" not in row:
             raise Refused(f"{place}: no model is named")
         yield place, row.pop("model"), row
