@@ -13,7 +13,7 @@ from paceline.problems import Refused
 MIGRATIONS = (
     (
         "CREATE TABLE chunks (id INTEGER PRIMARY KEY AUTOINCREMENT, type TEXT NOT NULL, body BLOB NOT NULL)",
-        "CREATE TABLE files (path BLOB PRIMARY KEY, size INTEGER NOT NULL, stamp INTEGER NOT NULL, skipped BLOB,"
+        "CREATE TABLE files (path BLOB PRIMARY KEY, stamp INTEGER NOT NULL, skipped BLOB,"
         " unfinished_ms INTEGER) WITHOUT ROWID",
         "CREATE TABLE bookmarks (path BLOB PRIMARY KEY, unfinished BLOB, bookmark BLOB NOT NULL)",
         "CREATE TABLE labels (run INTEGER PRIMARY KEY, kind TEXT, risk TEXT)",

@@ -4,19 +4,18 @@ import os
 import sqlite3
 from collections.abc import Iterable, Sequence
 
-Progress = tuple[str, int, int, bytes, bytes | None, bytes | None, int | None]
-"""Path, size, stamp, bookmark, what was skipped, the unfinished runs and their last event."""
+Progress = tuple[str, int, bytes, bytes | None, bytes | None, int | None]
+"""Path, stamp, bookmark, what was skipped, the unfinished runs and their last event."""
 
-_FEW = 64
+_FEW = 900
 
 
-def unchanged(db: sqlite3.Connection, files: Sequence[tuple[str, int, int]]) -> list[bool]:
-    """For each path, size and stamp, whether the file was last read in just that state."""
-    states = [(os.fsencode(path), size, stamp) for path, size, stamp in files]
-    if len(states) <= _FEW:
-        query = "SELECT 1 FROM files WHERE path = ? AND size = ? AND stamp = ?"
-        return [db.execute(query, state).fetchone() is not None for state in states]
-    return list(map(set(db.execute("SELECT path, size, stamp FROM files")).__contains__, states))
+def stamps(db: sqlite3.Connection, paths: Sequence[str]) -> set[int]:
+    """The stamps that these files had when they were last read, and perhaps those of others."""
+    if len(paths) > _FEW:
+        return {stamp for (stamp,) in db.execute("SELECT stamp FROM files")}
+    query = f"SELECT stamp FROM files WHERE path IN ({', '.join('?' * len(paths))})"
+    return {stamp for (stamp,) in db.execute(query, list(map(os.fsencode, paths)))}
 
 
 def bookmark(db: sqlite3.Connection, path: str) -> bytes | None:
@@ -26,9 +25,9 @@ def bookmark(db: sqlite3.Connection, path: str) -> bytes | None:
 
 def save_progress(db: sqlite3.Connection, files: Sequence[Progress]) -> None:
     """Call within the same `writing` as the chunks that were read."""
-    rows = [(os.fsencode(file[0]), *file[1:]) for file in files]
-    db.executemany("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", [(*row[:3], row[4], row[6]) for row in rows])
-    db.executemany("REPLACE INTO bookmarks VALUES (?, ?, ?)", [(row[0], row[5], row[3]) for row in rows])
+    for path, stamp, bookmark, skipped, unfinished, unfinished_ms in files:
+        db.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", (os.fsencode(path), stamp, skipped, unfinished_ms))
+        db.execute("REPLACE INTO bookmarks VALUES (?, ?, ?)", (os.fsencode(path), unfinished, bookmark))
 
 
 def skipped_by_file(db: sqlite3.Connection) -> list[tuple[str, bytes]]:

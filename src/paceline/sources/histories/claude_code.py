@@ -26,6 +26,7 @@ from paceline.sources.histories.timeline import Timeline, latency_ms
 
 HARNESS = "claude-code"
 _NOT_TYPED = ("<task-notification", "<local-command-", "<bash-stdout", "<bash-stderr", "[Request interrupted")
+_HUMAN = (None, "human", Origin("human"), Origin())
 _UPKEEP = ("acompact-", "aprompt_suggestion-", "aside_question-")
 _EDITS = {"Edit", "MultiEdit", "Write", "NotebookEdit"}
 _QUESTIONS = {"AskUserQuestion", "ExitPlanMode"}
@@ -40,6 +41,7 @@ def recognises(path: Path, head: bytes) -> bool:
 
 class Reader(reader.Reader):
     main: Timeline = field(default_factory=lambda: Timeline(HARNESS))
+    begun: bool = False
     effort: str | None = None
     inline: dict[str, Timeline] = {}
     """Version 1.0 writes sub-agents into the main file. By the uuid that began each."""
@@ -60,25 +62,29 @@ class Reader(reader.Reader):
                 kind, message = line.type, line.message
                 if kind in BOOKKEEPING and not (line.is_sidechain and in_main):
                     continue
-                if main.project is None:
+                if main.project is None and (line.cwd or not self.begun):
                     self._begin(line, source.path, in_main)
                 timeline = self._inline(line) if line.is_sidechain and in_main else main
-                if kind == "assistant" and isinstance(message, Message):
-                    self._assistant(line, message, timeline, rows)
-                elif kind == "user" and isinstance(message, Message):
+                if kind == "assistant" and type(message) is Message:
+                    if message.model != "<synthetic>":
+                        self._assistant(line, message, timeline, rows)
+                    if line.is_api_error_message:
+                        timeline.end("failed")
+                elif kind == "user" and type(message) is Message:
                     self._user(line, message, timeline, rows)
                 else:
                     self._notice(line, timeline, source, rows)
         rows.requests += filter(RequestRow.is_used, self.responses.values())
         for timeline in self.timelines():
             timeline.flush(rows)
-        self.responses = reader.newest(self.responses, 8 if self.inline else 3)
+        self.responses = reader.newest(self.responses, 8 if self.inline else 2)
         if self.inline:
-            self.chain_of = reader.newest(self.chain_of, 256)
-            self.inline = {root: self.inline[root] for root in self.chain_of.values()}
+            self.inline = reader.newest(self.inline, 32)
+            tips = {root: uuid for uuid, root in self.chain_of.items() if root in self.inline}
+            self.chain_of = reader.newest(self.chain_of, 64) | {uuid: root for root, uuid in tips.items()}
 
     def _begin(self, line: Line, path: str, in_main: bool) -> None:
-        main = self.main
+        main, self.begun = self.main, True
         main.session, main.project = line.session_id or main.session, line.cwd
         if not in_main:
             stem = path.rpartition(".jsonl")[0] or path
@@ -96,31 +102,24 @@ class Reader(reader.Reader):
         return self.inline[root]
 
     def _assistant(self, line: Line, message: Message, timeline: Timeline, rows: Rows) -> None:
-        if line.is_api_error_message:
-            timeline.end("failed")
-        if message.model == "<synthetic>":
-            return
-        ms, effort = ms_of(line.timestamp), line.effort
-        if effort is not None and not isinstance(effort, str):
-            effort = effort.level if isinstance(effort, Effort) else None
-        name = f"{message.id} {line.request_id}"
+        ms, effort = ms_of(line.timestamp), self.effort if line.effort is None else _level(line.effort)
+        name, usage, stop = f"{message.id} {line.request_id}", message.usage, message.stop_reason
         row = self.responses.get(name) if line.request_id else self._without_id(name, message, rows)
         if row is None:
-            timeline.output(ms, message.model, effort or self.effort)
+            timeline.output(ms, message.model, effort)
             row = self.responses[name] = _request(line, message, timeline, ms)
         else:
-            timeline.spoke(ms, message.model, effort or self.effort)
-            row.end_ms = timeline.output_ms = max(ms, row.end_ms)
-        if usage := message.usage:
+            timeline.spoke(ms, message.model, effort)
+            if ms > row.end_ms:
+                row.end_ms = timeline.output_ms = ms
+        # Earlier lines of a response may hold a partial count, so the largest wins.
+        if usage and (usage.output_tokens or 0) + (stop != row.finish_reason) > row.output_tokens:
             _take_usage(row, usage)
-        if stop := message.stop_reason:
-            # Without it the output count may be a partial one, and would give too low a speed.
+        if stop:  # without it the count may be partial, and would give too low a speed
             row.finish_reason, row.latency_ms = stop, latency_ms(row.start_ms, row.end_ms)
             if stop in _ENDS:
                 timeline.end(_ENDS[stop])
-        if line.is_api_error_message:
-            timeline.end("failed")
-        if isinstance(message.content, list):
+        if type(message.content) is list:
             for block in message.content:
                 if block.type == "tool_use":
                     self._call(block, timeline, ms)
@@ -138,45 +137,31 @@ class Reader(reader.Reader):
         return row
 
     def _call(self, block: Block, timeline: Timeline, ms: int) -> None:
-        timeline.call(edit=block.name in _EDITS, question=block.id if block.name in _QUESTIONS else None, ms=ms)
-        if block.name in ("Agent", "Task"):
+        timeline.call(block.name in _EDITS)
+        if block.name in _QUESTIONS:
+            timeline.ask(block.id, ms)
+        elif block.name in ("Agent", "Task"):
             call = peek(block.input, AgentCall)
             self.agent_calls[block.id] = call.subagent_type if call else None
 
     def _user(self, line: Line, message: Message, timeline: Timeline, rows: Rows) -> None:
-        ms, content = ms_of(line.timestamp), message.content
+        ms, is_result = ms_of(line.timestamp), False
         if self.unanswered:
             self.unanswered.clear()
-        if isinstance(content, list):
-            if results := [block for block in content if block.type == "tool_result"]:
-                self._results(line, results, timeline, ms, rows)
-                return
-            content = next((block.text for block in content if block.type == "text"), None)
-        text = content or ""
-        timeline.cue_ms = ms
-        if text.startswith(_NOT_TYPED):
-            if text.startswith("["):
-                timeline.end("interrupted")
-            elif not text.startswith("<task-"):
-                _end_local_command(timeline)
-        elif not (line.is_meta or line.is_compact_summary) and (timeline.unit != "turn" or _by_person(line)):
-            if timeline.unit == "turn":
-                timeline.session = line.session_id or timeline.session
-            elif timeline.run is None and text == "Warmup":
-                timeline.upkeep = True
-            timeline.prompt(line.uuid or f"{line.session_id} {ms}", ms, _chars(message), rows)
-
-    def _results(self, line: Line, results: list[Block], timeline: Timeline, ms: int, rows: Rows) -> None:
-        timeline.result(ms)
-        for block in results:
-            timeline.answer(block.tool_use_id, ms)
-            if block.is_error:
-                timeline.tally(errors=1)
-            if block.tool_use_id in self.agent_calls:
-                agent_type = self.agent_calls.pop(block.tool_use_id)
-                if (result := peek(line.tool_use_result, AgentResult)) and result.agent_id:
-                    outcome = "completed" if result.status == "completed" else None
-                    rows.links.append(LinkRow(_link(line.session_id, result.agent_id), agent_type, outcome))
+        if type(message.content) is list:
+            for block in message.content:
+                if block.type == "tool_result":
+                    if is_result:  # one line is one event
+                        timeline.answer(block.tool_use_id, ms)
+                    else:
+                        timeline.result(ms, block.tool_use_id)
+                    is_result = True
+                    if block.is_error:
+                        timeline.tally(errors=1)
+                    if block.tool_use_id in self.agent_calls:
+                        rows.links += _links(line, self.agent_calls.pop(block.tool_use_id))
+        if not is_result:
+            _typed(line, message, timeline, ms, rows)
 
     def _notice(self, line: Line, timeline: Timeline, source: reader.Source, rows: Rows) -> None:
         if line.type == "system":
@@ -212,31 +197,55 @@ def _request(line: Line, message: Message, timeline: Timeline, ms: int) -> Reque
 
 
 def _take_usage(row: RequestRow, usage: Usage) -> None:
-    """Earlier lines of a response may hold a partial count, so the largest wins."""
-    output = known(usage.output_tokens)
-    if output < row.output_tokens:
-        return
-    row.output_tokens, row.input_tokens = output, known(usage.input_tokens)
-    row.cache_read_tokens = known(usage.cache_read_input_tokens)
-    row.cache_write_tokens = known(usage.cache_creation_input_tokens)
+    """Spelt out, since it runs for every request of a large history."""
+    if usage.input_tokens is not None:
+        row.input_tokens = usage.input_tokens
+    if usage.output_tokens is not None:
+        row.output_tokens = usage.output_tokens
+    if usage.cache_read_input_tokens is not None:
+        row.cache_read_tokens = usage.cache_read_input_tokens
+    if usage.cache_creation_input_tokens is not None:
+        row.cache_write_tokens = usage.cache_creation_input_tokens
+    if (writes := usage.cache_creation) and writes.ephemeral_1h_input_tokens is not None:
+        row.cache_write_1h_tokens = writes.ephemeral_1h_input_tokens
+    if (details := usage.output_tokens_details) and details.thinking_tokens is not None:
+        row.reasoning_tokens = details.thinking_tokens
+    if (tools := usage.server_tool_use) and tools.web_search_requests is not None:
+        row.web_searches = tools.web_search_requests
     row.service_tier, row.speed = usage.service_tier, usage.speed
-    if usage.cache_creation:
-        row.cache_write_1h_tokens = known(usage.cache_creation.ephemeral_1h_input_tokens)
-    if usage.output_tokens_details:
-        row.reasoning_tokens = known(usage.output_tokens_details.thinking_tokens)
-    if usage.server_tool_use:
-        row.web_searches = known(usage.server_tool_use.web_search_requests)
 
 
-def _chars(message: Message) -> int:
-    if isinstance(message.content, list):
-        return sum(len(block.text) for block in message.content if block.text)
-    return len(message.content or "")
+def _level(effort: Effort | str | int) -> str | None:
+    return effort.level if isinstance(effort, Effort) else effort if isinstance(effort, str) else None
+
+
+def _typed(line: Line, message: Message, timeline: Timeline, ms: int, rows: Rows) -> None:
+    """A `user` line that is no tool result: a prompt, or one of the notices that look like one."""
+    content = message.content or ""
+    texts = [content] if isinstance(content, str) else [block.text or "" for block in content if block.type == "text"]
+    text, timeline.cue_ms = texts[0] if texts else "", ms
+    if text.startswith(_NOT_TYPED):
+        if text.startswith("["):
+            timeline.end("interrupted")
+        elif not text.startswith("<task-"):
+            _end_local_command(timeline)
+    elif not (line.is_meta or line.is_compact_summary) and (timeline.unit != "turn" or _by_person(line)):
+        if timeline.unit == "turn":
+            timeline.session = line.session_id or timeline.session
+        elif timeline.run is None and text == "Warmup":
+            timeline.upkeep = True
+        timeline.prompt(line.uuid or f"{line.session_id} {ms}", ms, sum(map(len, texts)), rows)
+
+
+def _links(line: Line, agent_type: str | None) -> list[LinkRow]:
+    if not (result := peek(line.tool_use_result, AgentResult)) or not result.agent_id:
+        return []
+    outcome = "completed" if result.status == "completed" else None
+    return [LinkRow(_link(line.session_id, result.agent_id), agent_type, outcome)]
 
 
 def _by_person(line: Line) -> bool:
-    origins = (origin.kind if isinstance(origin, Origin) else origin for origin in (line.origin, line.turn_origin))
-    return all(origin in (None, "human") for origin in origins)
+    return line.origin in _HUMAN and line.turn_origin in _HUMAN
 
 
 def _end_local_command(timeline: Timeline) -> None:

@@ -102,6 +102,8 @@ BOOKKEEPING = frozenset(
         *("agent-color", "agent-name", "agent-setting", "ai-title", "atis-latch", "attachment"),
         *("attribution-snapshot", "bridge-session", "content-replacement", "custom-title"),
         *("file-history-delta", "file-history-snapshot", "last-prompt", "mode", "permission-mode", "pr-link"),
+        *("fork-context-ref", "history-suppression", "isolation-latch"),
+        *("marble-origami-commit", "marble-origami-reset", "marble-origami-snapshot"),
         *("queue-operation", "speculation-accept", "summary", "tag", "task-summary", "worktree-state"),
     }
 )

@@ -106,8 +106,9 @@ class Reader(reader.Reader):
                 rows.requests.append(row)
         calls = [block for block in blocks if block.type == "tool_use"]
         for call in calls:
-            question = call.id if call.name == "ask_question" else None
-            timeline.call(edit=call.name in ("editor", "apply_patch"), question=question, ms=ms)
+            timeline.call(edit=call.name in ("editor", "apply_patch"))
+            if call.name == "ask_question":
+                timeline.ask(call.id, ms)
         if not calls:
             timeline.end("completed")
 

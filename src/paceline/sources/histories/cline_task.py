@@ -83,7 +83,9 @@ class Reader(reader.Reader):
             timeline.spoke(ms, model)
             if name in _CALLS:
                 tool = peek((entry.text or "").encode(), Tool) if name == "tool" else None
-                timeline.call(edit=bool(tool and tool.tool in _EDITS), question="" if entry.ask else None, ms=ms)
+                timeline.call(edit=bool(tool and tool.tool in _EDITS))
+                if entry.ask:
+                    timeline.ask("", ms)
             elif entry.ask in _ENDS:
                 timeline.end("completed")
         elif name == "api_req_failed":

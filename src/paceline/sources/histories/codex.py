@@ -14,7 +14,13 @@ from paceline.sources.histories.rows import UNKNOWN, WITHDRAWN, LimitRow, Reques
 from paceline.sources.histories.timeline import Timeline
 
 HARNESS = "codex"
-_BOOKKEEPING = {"session_meta", "compacted", "world_state", "inter_agent_communication"}
+_BOOKKEEPING = {
+    "session_meta",
+    "compacted",
+    "world_state",
+    "inter_agent_communication",
+    "inter_agent_communication_metadata",
+}
 _UPKEEP = {"compact", "memory_consolidation"}
 _OWN_LINE = re.compile(rb'"type"\s*:\s*"(?:session_meta|response_item|event_msg)"|"record_type"\s*:\s*"state"')
 _UUID7 = re.compile("([0-9a-f]{8})-([0-9a-f]{4})-7")
@@ -124,8 +130,10 @@ class Reader(reader.Reader):
                 self._tally("errors", call)
         elif item.type.endswith("_call"):
             timeline.output(ms, self.model, self.effort)
-            timeline.call(question=call if item.name == "request_user_input" else None, ms=ms)
-            if item.name == "apply_patch":
+            timeline.call()
+            if item.name == "request_user_input":
+                timeline.ask(call, ms)
+            elif item.name == "apply_patch":
                 self._tally("edits", call)
         elif item.type == "reasoning" or (item.type == "message" and item.role == "assistant"):
             timeline.output(ms, self.model, self.effort)
@@ -156,6 +164,7 @@ class Reader(reader.Reader):
     def _prompt(self, chars: int, ms: int, rows: Rows) -> None:
         if self.task_open is not False:  # later messages steer the turn that is running
             self.timeline.prompt(f"{self.thread} {ms}", ms, chars, rows)
+            self.tallied.clear()
             self.task_open = None if self.task_open is None else False
 
     def _tally(self, what: str, call: str | None) -> None:

@@ -188,7 +188,9 @@ def _reply(timeline: Timeline, id: str, message: Message, rows: Rows) -> None:
         row.version = message.version or row.version
         rows.requests.append(row)
     for ms, failed, edit, question in message.calls:
-        timeline.call(edit=edit, question="" if question else None, ms=message.ms)
+        timeline.call(edit)
+        if question:
+            timeline.ask("", message.ms)
         timeline.result(ms)
         timeline.tally(errors=failed)
     if message.final and message.role == "reply":

@@ -3,8 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
 from paceline.problems import Skipped
 
@@ -36,12 +39,12 @@ _EDITOR_FOLDERS = (".config", "Library/Application Support", "AppData/Roaming")
 _REMOTE_EXTENSION = ".*-server/data/User/globalStorage/saoudrizwan.claude-dev/tasks"
 
 
-class File(NamedTuple):
+class File(Struct, gc=False):
     format: str
     path: str
     size: int
     stamp: int
-    """With `size`, this changes whenever the content does."""
+    """Of no other file, and changes whenever the content does."""
 
 
 def places(home: Path, environment: Mapping[str, str]) -> list[Place]:
@@ -95,7 +98,7 @@ def files_in(found: Iterable[Place], skipped: Skipped) -> list[File]:
         except OSError as error:
             skipped.add(f"unreadable file ({error.strerror})", path)
         else:
-            files.update((file.path, file) for file in listed)
+            files |= {file.path: file for file in listed}
     return list(files.values())
 
 
@@ -127,15 +130,15 @@ def _listed(format: str, top: str, skipped: Skipped) -> list[File]:
                 continue
             except OSError as error:
                 skipped.add(f"unreadable file ({error.strerror})", entry.path)
-    return sorted(files)
+    return sorted(files, key=attrgetter("path"))
 
 
 def _file(format: str, path: str, status: os.stat_result) -> File:
-    size, stamp = status.st_size, (status.st_mtime_ns + status.st_ctime_ns) % (1 << 62)
+    size, times = status.st_size, status.st_mtime_ns + status.st_ctime_ns
     # SQLite keeps recent rows beside the database, and a mere reader can leave that file empty.
     if format == "opencode" and os.path.exists(path + "-wal") and (log := os.stat(path + "-wal")).st_size:
-        size, stamp = size + log.st_size, (stamp + log.st_mtime_ns) % (1 << 62)
-    return File(format, path, size, stamp)
+        size, times = size + log.st_size, times + log.st_mtime_ns
+    return File(format, path, size, xxh3_64_intdigest(path.encode("utf-8", "replace"), times + (size << 32)) >> 1)
 
 
 def _matching(folders: Iterable[Path], pattern: str) -> list[Path]:

@@ -1,24 +1,26 @@
 """Reads history files, each from where the last reading stopped, a piece of the work at a time."""
 
+import gc
 import os
-import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from importlib import import_module
 from typing import NamedTuple
 
 from msgspec import MsgspecError, Raw, Struct, msgpack
+from xxhash import xxh3_64_intdigest
 
 from paceline.problems import Refused, Skipped
 from paceline.sources.compression import is_compressed
 from paceline.sources.histories import FORMATS
 from paceline.sources.histories.locations import File
 from paceline.sources.histories.reader import Reader, Source
-from paceline.sources.histories.rows import Rows, RunRow
+from paceline.sources.histories.rows import Rows
 from paceline.sources.parallel import map_pieces
 
 PIECE_BYTES = 16 << 20
-FILE_BYTES = 16 << 10
+FILE_BYTES = 32 << 10
 """Opening a file costs about as much as reading this much of one."""
 READERS_VERSION = 1
 """Raise it when a reader's fields change: what was read with the old ones is then read again."""
@@ -38,13 +40,12 @@ class Progress(NamedTuple):
     """How far a file has been read."""
 
     path: str
-    size: int
     stamp: int
     bookmark: bytes
     skipped: bytes | None
     """Counts by reason, over the whole file."""
     unfinished: bytes | None
-    """A list of `RunRow`: the runs that had not ended."""
+    """The runs that had not ended, each a `RunRow` and its gaps."""
     unfinished_ms: int | None
     """The last event of any of those."""
 
@@ -81,6 +82,19 @@ def _reader_of(format: str) -> type[Reader]:
     return kind
 
 
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """Reading makes no cycles, and looking for them costs a twentieth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collector()
 def _read_piece(tasks: list[Task], resumable: bool) -> Reading:
     rows, progress, skipped = Rows(), [], Skipped()
     for file, bookmark in tasks:
@@ -137,15 +151,14 @@ def _progress(file: File, reader: Reader, source: Source, counts: dict[str, int]
     state = Raw(msgpack.encode(reader if offset or reader.KEEPS_ITS_PLACE else None))
     mark = _Bookmark(READERS_VERSION, file.format, offset, _fingerprint(file.path, offset), state, counts)
     skipped = counts | {source.pending: 1} if source.pending else counts
-    unfinished: list[RunRow] = [row for timeline in reader.timelines() if (row := timeline.unfinished())]
+    unfinished = [run for timeline in reader.timelines() if (run := timeline.unfinished())]
     return Progress(
         file.path,
-        file.size,
         file.stamp,
         msgpack.encode(mark),
         msgpack.encode(skipped) if skipped else None,
         msgpack.encode(unfinished) if unfinished else None,
-        max(row.end_ms for row in unfinished) if unfinished else None,
+        max(row.end_ms for row, _ in unfinished) if unfinished else None,
     )
 
 
@@ -157,4 +170,4 @@ def _fingerprint(path: str, offset: int) -> int:
         sample = file.read(min(offset, _SAMPLE_BYTES))
         file.seek(max(offset - _SAMPLE_BYTES, 0))
         sample += file.read(min(offset, _SAMPLE_BYTES))
-        return zlib.crc32(sample, os.fstat(file.fileno()).st_ino & 0xFFFFFFFF)
+        return xxh3_64_intdigest(sample, os.fstat(file.fileno()).st_ino)

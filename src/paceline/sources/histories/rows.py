@@ -7,11 +7,11 @@ fields that were added after it was written. Unknown numbers are -1, and times a
 
 from array import array
 from collections.abc import Sequence
-from hashlib import blake2b
 from typing import Any
 
 from msgspec import Struct, msgpack
 from msgspec.structs import astuple
+from xxhash import xxh3_64_intdigest
 
 UNKNOWN = -1
 WITHDRAWN = 1 << 30
@@ -20,7 +20,7 @@ WITHDRAWN = 1 << 30
 
 def key_of(identity: str) -> int:
     """63 bits that stand for an agent's own ids, on every machine."""
-    return int.from_bytes(blake2b(identity.encode(errors="replace"), digest_size=8).digest()) >> 1
+    return xxh3_64_intdigest(identity.encode("utf-8", "replace")) >> 1
 
 
 def id_of(key: int) -> str:
@@ -58,7 +58,7 @@ class RequestRow(Struct, gc=False, array_like=True):
     """How far its file went. Of equal copies, the one in the file that stops first is the original."""
 
     def is_used(self) -> bool:
-        return max(self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens) > 0
+        return self.output_tokens > 0 or max(self.input_tokens, self.cache_read_tokens, self.cache_write_tokens) > 0
 
 
 class RunRow(Struct, gc=False, array_like=True):
@@ -118,7 +118,7 @@ class LimitRow(Struct, gc=False, array_like=True):
 ROW_TYPES: dict[str, type[Struct]] = {"requests": RequestRow, "runs": RunRow, "links": LinkRow, "limits": LimitRow}
 
 
-class Packed(Struct, array_like=True):
+class Packed(Struct, gc=False, array_like=True):
     """A column of little-endian integers. With `names`, they are places in that list."""
 
     width: int
@@ -152,13 +152,25 @@ class Rows:
         return {name: msgpack.encode(chunk) for name, chunk in chunks.items()}
 
 
+def links_in(blob: bytes) -> list[LinkRow]:
+    """One chunk of links, for callers that cannot afford NumPy."""
+    chunk, columns = msgpack.decode(blob, type=Chunk), dict[str, list[Any]]()
+    for name, packed in chunk.columns.items():
+        values = array("i" if packed.width == 4 else "q", bytes(packed.data))
+        columns[name] = [packed.names[value] for value in values] if packed.names else values.tolist()
+    return list(map(LinkRow, *(columns.get(name, [None] * chunk.length) for name in LinkRow.__struct_fields__)))
+
+
 def _chunk(rows: Sequence[Struct]) -> Chunk:
     columns = {}
     for name, values in zip(rows[0].__struct_fields__, zip(*map(astuple, rows), strict=True), strict=True):
-        if isinstance(values[0], int):
-            if values[0] != UNKNOWN or values.count(UNKNOWN) < len(values):
-                columns[name] = _integers(values)
-        elif (names := list(dict.fromkeys(values))) != [None]:
+        first = values[0]
+        if first in (None, UNKNOWN) and values.count(first) == len(values):
+            continue
+        if isinstance(first, int):
+            columns[name] = _integers(values)
+        else:
+            names = list(dict.fromkeys(values))
             places = dict(zip(names, range(len(names)), strict=True))
             columns[name] = _integers(list(map(places.__getitem__, values)), names)
     return Chunk(len(rows), columns)

@@ -3,6 +3,7 @@
 It is plain data, so that reading can stop at the end of a growing file and carry on later.
 """
 
+from bisect import bisect_left, bisect_right
 from operator import sub
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ from paceline.sources.histories.rows import UNKNOWN, RequestRow, Rows, RunRow, k
 CAP_MS = int(IDLE_CAP_S * 1000)
 MAX_LATENCY_MS = 3_600_000
 """No response takes longer; the machine slept."""
-_SIZES = ((0, "na"), (3, "S"), (10, "M"), (30, "L"))
+_SIZES, _MOST_EDITS = ("na", "S", "M", "L", "XL"), (0, 3, 10, 30)
 
 
 class Stretch(Struct, gc=False):
@@ -55,14 +56,14 @@ class Timeline(Struct, gc=False):
         self.cue_ms, self.reply_ms = ms, None
         if self.run and self.unit == "subagent":
             self.run.outcome = None
-            self._event(ms)
+            self.run.times += [ms] if ms >= 0 else []
             return
         self.flush(rows, next_prompt_ms=ms)
         self.run = Stretch(key_of(f"{self.harness} {self.unit} {identity}"), chars, [ms] if ms >= 0 else [])
 
     def output(self, ms: int, model: str | None, effort: str | None = None) -> None:
         if self.reply_ms is None:
-            self.reply_ms = (max(self.cue_ms, self.output_ms) if self.cue_ms >= 0 else UNKNOWN, True)
+            self.reply_ms = (self.output_ms if 0 <= self.cue_ms < self.output_ms else self.cue_ms, True)
         elif self.cue_ms >= 0:
             self.reply_ms = (self.reply_ms[0], False)
         self.cue_ms, self.output_ms = UNKNOWN, ms
@@ -77,16 +78,14 @@ class Timeline(Struct, gc=False):
                 run.model, run.effort = model, effort
             run.answered, run.outcome = True, None
 
-    def call(self, *, edit: bool = False, question: str | None = None, ms: int = UNKNOWN) -> None:
-        """A tool call. `question` names one that, from `ms`, waits for the person."""
+    def call(self, edit: bool = False) -> None:
         if run := self.run:
             run.tool_calls += 1
             run.edits += edit
             run.updates += 1
-        if question is not None:
-            self.ask(question, ms)
 
     def ask(self, question: str, ms: int) -> None:
+        """From `ms` until the result of this call, the agent waits for the person."""
         if self.run and ms >= 0:
             self.run.questions[question] = ms
 
@@ -134,13 +133,10 @@ class Timeline(Struct, gc=False):
                 row.wait_ms = max(next_prompt_ms - row.end_ms, 0)
             rows.runs.append(row)
 
-    def unfinished(self) -> RunRow | None:
-        """The open run, answered yet or not, if nothing says that it has ended."""
-        return self._row([]) if self.run and self.run.outcome is None else None
-
-    def _event(self, ms: int) -> None:
-        if self.run and ms >= 0:
-            self.run.times.append(ms)
+    def unfinished(self) -> tuple[RunRow, list[int]] | None:
+        """The open run and its gaps, answered yet or not, if nothing says that it has ended."""
+        gaps: list[int] = []
+        return (row, gaps) if self.run and self.run.outcome is None and (row := self._row(gaps)) else None
 
     def _row(self, all_gaps: list[int]) -> RunRow | None:
         if not (run := self.run) or not run.times or self.upkeep:
@@ -154,7 +150,7 @@ class Timeline(Struct, gc=False):
         row.active_ms = span if span <= CAP_MS else sum(min(gap, CAP_MS) for gap in gaps)
         row.outcome, row.updates = run.outcome, run.updates
         row.tool_calls, row.tool_errors = run.tool_calls, run.tool_errors
-        row.size = next((size for most, size in _SIZES if run.edits <= most), "XL") if run.edits else "na"
+        row.size = _SIZES[bisect_left(_MOST_EDITS, run.edits)]
         if run.asked:
             _mark_waits(gaps, times, run.asked)
             row.asked_ms = sum(min(-gap, CAP_MS) for gap in gaps if gap < 0)
@@ -167,8 +163,6 @@ def latency_ms(start_ms: int, end_ms: int) -> int:
 
 
 def _mark_waits(gaps: list[int], times: list[int], asked: list[tuple[int, int]]) -> None:
-    from bisect import bisect_left, bisect_right
-
     for began, ended in asked:
         for place in range(bisect_left(times, began), bisect_right(times, ended) - 1):
             gaps[place] = -abs(gaps[place])
