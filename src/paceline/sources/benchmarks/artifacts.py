@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from paceline.sources.compression import SUFFIXES
+from paceline.sources.compression import SUFFIXES, plain_name
 
 ARTIFACTS = "aiperf_artifacts"
 RECORDS = "profile_export.jsonl"
@@ -21,3 +21,7 @@ def run_files(folder: Path, name: str) -> list[Path]:
         return [direct]
     children = sorted(folder.iterdir()) if os.path.isdir(folder) else []
     return [path for child in children if (path := file_in(child, name))]
+
+
+def is_summary(path: Path) -> bool:
+    return plain_name(path.name).endswith("_aiperf.json") and os.path.isfile(path)

@@ -7,15 +7,15 @@ from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.aiperf_summary import COUNTS, read_summary
 
 
-def read_request_counts(path: Path) -> tuple[float, float]:
-    """Failed and completed requests, warm-up aside."""
+def read_request_counts(path: Path) -> tuple[float, float, bool]:
+    """Failed and completed requests, warm-up aside, and whether successes were counted at all."""
     counts = read_summary(path, Skipped()).counts
     successes, errors, completed = (_count(path, name, counts.get(name)) for name in COUNTS)
     if successes is None:
         if not errors:
             raise Refused("request_count.avg is missing")
-        return errors, errors  # AIPerf leaves the count of successes out when there is none
-    return errors or 0.0, successes + (errors or 0.0) if completed is None else completed
+        return errors, errors, False  # AIPerf leaves the count of successes out when there is none
+    return errors or 0.0, successes + (errors or 0.0) if completed is None else completed, True
 
 
 def _count(path: Path, name: str, metric: object) -> float | None:
