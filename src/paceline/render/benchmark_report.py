@@ -8,7 +8,7 @@ from paceline.metrics.goodput import Goodput
 from paceline.metrics.request_groups import Group
 from paceline.metrics.request_metrics import LATENCIES
 from paceline.render.latency import latency_figure, latency_table
-from paceline.render.remarks import remarks, short
+from paceline.render.remarks import merged, remarks, short
 from paceline.render.terminal import ABSENT, count, counted, duration, figure, paragraphs, percent, shown, table
 
 MAX_CONVERSATIONS = 20
@@ -27,11 +27,7 @@ def benchmarks_text(reports: Sequence[BenchmarkReport]) -> str:
     if len(reports) == 1:
         return _run_text(reports[0])
     details = [paragraphs(shown(r.name), more) for r in reports if (more := paragraphs(*_asked_for(r)))]
-    by_note: dict[str, list[str]] = {}
-    for report in reports:
-        for note in _notes(report):
-            by_note.setdefault(note, []).append(report.name)
-    notes = [note if len(names) == len(reports) else f"{_listed(names)}: {note}" for note, names in by_note.items()]
+    notes = merged({report.name: _notes(report) for report in reports})
     return paragraphs(_overview(reports), *details, remarks(notes))
 
 
@@ -171,7 +167,3 @@ def _notes(report: BenchmarkReport) -> Iterator[str]:
     if report.request_accounting and (unknown := report.totals.requests_without_usage):
         yield f"Token counts are missing from {counted(unknown, 'request')}, so totals and throughput are lower bounds."
     yield from report.notes
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

@@ -1,6 +1,6 @@
 """Notes and long names, fitted to a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from textwrap import fill
 
 from paceline.render.terminal import shown
@@ -13,6 +13,21 @@ def remarks(notes: Sequence[str]) -> str:
     return "\n".join(["Notes", *lines]) if lines else ""
 
 
+def merged(notes_by_name: Mapping[str, Iterable[str]]) -> list[str]:
+    """Each note once, after the names that it is about, unless that is all of them."""
+    about: dict[str, list[str]] = {}
+    for name, notes in notes_by_name.items():
+        for note in notes:
+            about.setdefault(note, []).append(name)
+    return [
+        note if len(names) == len(notes_by_name) > 1 else f"{_listed(names)}: {note}" for note, names in about.items()
+    ]
+
+
 def short(text: str, most: int) -> str:
     """Cut from the middle: names of runs and conversations tend to differ at their ends."""
     return text if len(text) <= most else f"{text[: (most - 3) // 2]}...{text[-((most - 2) // 2) :]}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

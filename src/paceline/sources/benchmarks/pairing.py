@@ -41,7 +41,7 @@ def paired(raw: Sequence[Benchmark], results: Sequence[Benchmark], nearby: Seque
                 run.notes.append(f"{own[0].path.name} gives the configuration, but its figures are not these records'.")
         if own:
             _describe(run, own)
-            used.update(map(id, own))
+            used.update(map(id, [*own, *matches]))
     return [result for result in results if id(result) not in used]
 
 
