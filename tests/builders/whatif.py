@@ -2,8 +2,9 @@
 
 import heapq
 import random
+from datetime import UTC, datetime
 
-from builders.agentx import T0
+from builders.agentx import T0, counts, record, result_folder, write
 
 from paceline.records import After, Before, Request, Run
 from paceline.tables import History, RequestTable
@@ -48,3 +49,40 @@ def run(name, start, end, calls, unit="turn", session="s", active_s=None, outcom
 
 def history(*runs):
     return History(RequestTable.of([each for _, own in runs for each in own]), [each for each, _ in runs], [])
+
+
+def as_benchmark(folder, requests):
+    records = [
+        record(
+            (each.start_ns - T0) / 1e9, each.latency_s, each.ttft_s, each.input_tokens, each.output_tokens, each.error
+        )
+        for each in requests
+    ]
+    return result_folder(folder, records, counts(request_count=len(records)))
+
+
+def as_transcript(home, requests, tool_s=0.0, session="s"):
+    """A Claude Code session with a turn for each two requests, and a tool call between the two."""
+    lines, clock = [], T0 / 1e9
+
+    def add(kind, message, **more):
+        stamp = datetime.fromtimestamp(clock, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        place = {"parentUuid": lines[-1]["uuid"] if lines else None, "isSidechain": False, "sessionId": session}
+        line = {"type": kind, "uuid": f"{session}-{len(lines)}", "timestamp": stamp, "cwd": "/p", **more}
+        lines.append(place | line | {"message": {"role": kind, **message}})
+
+    for number, request in enumerate(requests):
+        second = number % 2
+        clock += tool_s if second else 60
+        add("user", {"content": [{"type": "tool_result", "tool_use_id": "t"}] if second else "go on"})
+        clock += request.latency_s
+        reply = {
+            "id": f"msg_{session}{number}",
+            "model": "claude-sonnet-4-5",
+            "content": [{"type": "text", "text": "ok"} if second else {"type": "tool_use", "id": "t", "name": "Bash"}],
+            "stop_reason": "end_turn" if second else "tool_use",
+            "usage": {"input_tokens": request.input_tokens, "output_tokens": request.output_tokens},
+        }
+        add("assistant", reply, requestId=f"req_{session}{number}")
+    write(home / ".claude/projects/-p" / f"{session}.jsonl", lines)
+    return home

@@ -2,13 +2,16 @@ import statistics
 
 import numpy as np
 import pytest
-from builders.whatif import history, run, served
+from builders.whatif import history, ns, run, served
 from msgspec.structs import replace
 
+from paceline.benchmark import profiled
 from paceline.forecast.whatif import retimed
-from paceline.forecast.whatif_speed import Demand, fit, in_flight, observe
+from paceline.forecast.whatif_load import Demand, demand_of, observe
+from paceline.forecast.whatif_speed import fit
 from paceline.forecast.whatif_turns import work_of
 from paceline.problems import Skipped
+from paceline.records import After, Before, Request, Run
 from paceline.sources.benchmarks.aiperf import read_records
 from paceline.tables import RequestTable
 
@@ -19,8 +22,13 @@ def speed_of(requests):
     return fit(observe(RequestTable.of(requests)))
 
 
-def seconds(speed, prompt, output, cached=0, ahead=0):
-    return speed.time_s(Demand(*np.array([[prompt], [cached], [output], [ahead]], float)))[0]
+def times(speed, demand):
+    return speed.seconds @ np.array(speed.terms(demand))
+
+
+def seconds(speed, prompt, output, cached=0, loaded=False):
+    demand = Demand(*np.array([[prompt], [cached], [output], [0], [0]], float))
+    return times(speed, speed.under_load(demand) if loaded else demand)[0]
 
 
 def test_fitted_on_half_of_a_real_run_it_predicts_the_rest(shared_data):
@@ -30,7 +38,7 @@ def test_fitted_on_half_of_a_real_run_it_predicts_the_rest(shared_data):
     errors = []
     for seed in range(50):
         fitted = np.random.default_rng(seed).permutation(195) < 97
-        predicted = fit(observed.take(fitted)).time_s(observed.demand)
+        predicted = times(fit(observed.take(fitted)), observed.demand)
         constant = output * took[fitted].sum() / output[fitted].sum()
         scored = [(predicted, ~fitted), (predicted, ~fitted & alone), (constant, ~fitted)]
         errors.append([abs(guess[rows].sum() / took[rows].sum() - 1) for guess, rows in scored])
@@ -39,15 +47,30 @@ def test_fitted_on_half_of_a_real_run_it_predicts_the_rest(shared_data):
     assert unqueued < 0.05
 
 
+def test_a_real_run_re_timed_at_its_own_speed_takes_as_long(shared_data):
+    table = read_records(shared_data / REAL, Skipped(), ["conversation"])
+    by_run = {}
+    for each in profiled(table).records():
+        own = replace(each, run=each.conversation, conversation=each.conversation.partition("::")[0])
+        by_run.setdefault(own.run, []).append(own)
+    runs = []
+    for name, own in by_run.items():
+        family = own if "::" in name else [each for other in by_run for each in by_run[other] if other.startswith(name)]
+        start, end = min(each.start_ns for each in family), max(each.end_ns for each in family)
+        before = Before("subagent" if "::" in name else "turn", session=own[0].conversation)
+        runs.append((Run(name, before, After((end - start) / 1e9), start, end), own))
+    work = work_of(history(*runs), Skipped())
+    assert len(work.request_s) == 195
+    assert abs(retimed(work, fit(observe(table))).change.estimate) < 0.02
+
+
 @pytest.mark.parametrize(("clients", "prefill"), [(1, "in turn"), (8, "in turn"), (8, "alone"), (8, "at once")])
 def test_service_time_is_told_from_queueing(clients, prefill):
     requests, waits = served(clients, prefill=prefill)
     speed = speed_of(requests)
     service = seconds(speed, 10_000, 101)
     assert service == pytest.approx(0.1 + 1 + 2, rel=0.01)
-    assert seconds(speed, 10_000, 101, ahead=speed.others_ahead) - service == pytest.approx(
-        statistics.mean(waits), abs=0.02
-    )
+    assert seconds(speed, 10_000, 101, loaded=True) - service == pytest.approx(statistics.mean(waits), abs=0.02)
 
 
 def test_totals_add_up_when_a_few_requests_are_very_slow():
@@ -56,7 +79,7 @@ def test_totals_add_up_when_a_few_requests_are_very_slow():
         for number, each in enumerate(served(4)[0])
     ]
     observed = observe(RequestTable.of(requests))
-    assert fit(observed).time_s(observed.demand).sum() == pytest.approx(sum(each.latency_s for each in requests))
+    assert times(fit(observed), observed.demand).sum() == pytest.approx(sum(each.latency_s for each in requests))
 
 
 @pytest.mark.parametrize(("cache", "first_token"), [(1.0, 0.1 + 0.1), (0.0, 0.1 + 1)])
@@ -74,13 +97,16 @@ def test_warm_up_and_failures_are_not_fitted():
 def test_an_agents_own_sub_agents_are_not_other_users_load():
     requests = served(3)[0]
     family = [replace(each, conversation=f"t::sa:{number}") for number, each in enumerate(requests)]
-    assert speed_of(family).others_ahead == 0
-    assert speed_of(requests).others_ahead == pytest.approx(2, abs=0.05)
+    assert speed_of(family).others == 0
+    assert speed_of(requests).others == pytest.approx(2, abs=0.05)
 
 
 def test_in_flight_counts_earlier_spans_that_have_not_ended():
-    starts, ends = np.array([[5, 6], [0, 10], [0, 2], [2, 3], [np.nan, np.nan]]).T
-    assert in_flight(starts, ends).tolist() == [1, 0, 1, 1, 0]
+    spans = [(ns(5), 1, 1), (ns(0), 10, 20), (ns(0), 2, 300), (ns(1), 2, 4000), (None, 9, 50_000)]
+    table = RequestTable.of([Request(start_ns=at, latency_s=took, output_tokens=n) for at, took, n in spans])
+    demand = demand_of(table)
+    assert (demand.ahead.tolist(), demand.ahead_tokens.tolist()) == ([1, 0, 1, 2, 0], [20, 0, 20, 320, 0])
+    assert demand_of(table, np.array([0, 1, 0, 0, 0])).ahead_tokens.tolist() == [0, 0, 0, 300, 0]
 
 
 def test_prompts_past_the_longest_are_outside_and_widen_the_range():

@@ -63,6 +63,6 @@ def test_what_cannot_be_re_timed_is_counted():
     skipped = Skipped()
     untimed, running = run("u", 200, 300, [(200, None)]), run("r", 400, 500, [(400, 5)], outcome="running")
     work = work_of(history(run("t", 0, 100, [(0, 10), (20, None)]), untimed, running), skipped)
-    assert (work.turn_s.tolist(), sorted(skipped.counts.values())) == ([100], [1, 2])
+    assert (work.turn_s.tolist(), work.untimed, list(skipped.counts.values())) == ([100], 1, [2])
     with pytest.raises(Refused, match="nothing to re-time"):
         work_of(history(untimed), skipped)

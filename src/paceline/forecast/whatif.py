@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from paceline import stats
-from paceline.forecast.whatif_speed import AHEAD, Speed
+from paceline.forecast.whatif_speed import QUEUE, Speed
 from paceline.forecast.whatif_turns import Work
 from paceline.tables import Floats
 
@@ -26,6 +26,8 @@ class Recorded(Struct):
 
     turns: int
     requests: int
+    untimed_requests: int
+    """More requests of these turns. The history does not show their time, so it stays among the tool time."""
     weeks: float
     turn_p50_s: float
     turn_p80_s: float
@@ -86,12 +88,14 @@ def recorded(work: Work) -> Recorded:
     p50, p80, weekly = _figures(work, work.turn_s)
     tools = _figures(work, work.changed(-work.by_strand(work.request_s)))[2]
     cached = float(work.demand.cached.sum() / max(work.demand.prompt.sum(), 1))
-    return Recorded(len(work.turn_s), len(work.request_s), work.weeks, p50, p80, weekly, weekly - tools, cached)
+    return Recorded(
+        len(work.turn_s), len(work.request_s), work.untimed, work.weeks, p50, p80, weekly, weekly - tools, cached
+    )
 
 
 def retimed(work: Work, speed: Speed) -> Retimed:
-    """The user takes the place of one of the benchmark's clients, and meets the load of the others."""
-    demand = work.demand._replace(ahead=work.demand.ahead + speed.others_ahead)
+    """Each session takes the place of one of the benchmark's clients, and meets the load of the others."""
+    demand = speed.under_load(work.demand)
     terms = np.array([work.by_strand(column) for column in speed.terms(demand)])
     old = work.by_strand(work.request_s)
 
@@ -101,7 +105,7 @@ def retimed(work: Work, speed: Speed) -> Retimed:
     best, draws = figures(speed.seconds), np.array([figures(seconds) for seconds in speed.draws])
     p50, p80, weekly = (_range(estimate, column) for estimate, column in zip(best, draws.T, strict=True))
     service = speed.seconds.copy()
-    service[AHEAD] = 0
+    service[QUEUE] = 0
     before = _figures(work, work.turn_s)[2]
     means = terms.sum(axis=1) / len(work.request_s)
     outside = {
@@ -118,16 +122,20 @@ def retimed(work: Work, speed: Speed) -> Retimed:
         change=Range(weekly.estimate / before - 1, weekly.low / before - 1, weekly.high / before - 1),
         weekly_queue_s=weekly.estimate - figures(service)[2],
         request_service_s=float(service @ means),
-        request_queue_s=float(speed.seconds[AHEAD] * means[AHEAD]),
+        request_queue_s=float(speed.seconds[QUEUE] @ means[QUEUE]),
         outside_share=float(np.any(list(outside.values()), axis=0).mean()),
         outside={name: float(rows.mean()) for name, rows in outside.items()},
     )
 
 
+def compares_per_gpu(endpoints: Sequence[Endpoint]) -> bool:
+    return {endpoint.throughput_per_gpu_tps is None for endpoint in endpoints if not endpoint.barred} == {False}
+
+
 def choose(endpoints: Sequence[Endpoint], max_p80_s: float) -> Choice:
     """The highest throughput among those whose estimated P80 turn keeps within the limit."""
     open_to = [endpoint for endpoint in endpoints if not endpoint.barred]
-    per_gpu = all(endpoint.throughput_per_gpu_tps is not None for endpoint in open_to)
+    per_gpu = compares_per_gpu(endpoints)
     best = max(
         (endpoint for endpoint in open_to if endpoint.retimed.turn_p80_s.estimate <= max_p80_s),
         key=lambda endpoint: (endpoint.throughput_per_gpu_tps if per_gpu else endpoint.throughput_tps) or 0,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paceline.forecast.whatif_speed import Demand, demand_of, in_flight, spans_s, timed
+from paceline.forecast.whatif_load import Demand, demand_of, timed
 from paceline.problems import Refused, Skipped
 from paceline.records import IDLE_CAP_S, NS_PER_S, Run
 from paceline.tables import UNKNOWN, Floats, History, Ints
@@ -27,6 +27,8 @@ class Work(NamedTuple):
     weeks: float
     demand: Demand
     request_s: Floats
+    untimed: int
+    """Their other requests, whose time stays among the tool time."""
     strand_of_request: Ints
     slack_s: Floats
     """For each strand, how much sooner than its stage it ended."""
@@ -89,9 +91,9 @@ def work_of(history: History, skipped: Skipped, since_ns: int | None = None) -> 
     strand_of_run = {turn.run.id: number for number, turn in enumerate(turns)}
     strand_of_run |= {agent.run.id: stages + number for number, (_, agent) in enumerate(agents)}
     strands = np.array([strand_of_run.get(name or "", UNKNOWN) for name in names], np.int64)[codes]
-    skipped.add("request with no known time, left as it was", count=int(((strands >= 0) & ~usable).sum()))
+    untimed = int(((strands >= 0) & ~usable).sum())
     requests, strands = requests.take(usable), strands[usable]
-    demand = demand_of(requests, in_flight(*spans_s(requests)))
+    demand = demand_of(requests, requests.labels("conversation").codes)
     kept = strands >= 0
     strands, latency = strands[kept], requests.floats("latency_s")[kept]
     starts = requests.ints("start_ns")[kept] / NS_PER_S
@@ -109,6 +111,7 @@ def work_of(history: History, skipped: Skipped, since_ns: int | None = None) -> 
         weeks=_weeks(turns),
         demand=demand.take(kept),
         request_s=latency,
+        untimed=untimed,
         strand_of_request=strands,
         slack_s=np.concatenate([np.zeros(len(turns)), np.maximum(wait_ends - own_ends, 0), agent_slack]),
         stage_of_strand=np.array([*range(stages), *(len(turns) + number for number, _ in agents)], np.int64),
@@ -156,7 +159,7 @@ def _turn_times(turns: Sequence[_Span], waits: Sequence[_Wait]) -> Floats:
     for wait in waits:
         busy = min(wait.end - wait.start, sum(agent.run.after.active_s for agent in wait.agents))
         whole[wait.turn] += max(busy - IDLE_CAP_S, 0)
-    return np.maximum(active, np.minimum(whole, [turn.end - turn.start for turn in turns]))
+    return np.asarray(np.maximum(active, np.minimum(whole, [turn.end - turn.start for turn in turns])))
 
 
 def _weeks(turns: Sequence[_Span]) -> float:
