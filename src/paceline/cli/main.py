@@ -39,6 +39,8 @@ COMMANDS = {
     "completion": "print a shell completion script",
 }
 CLUSTER_COMMANDS = {"report", "aggregate", "gate", "compare", "whatif", "ingest", "export"}
+WRAPPING_COMMANDS = {"proxy", "statusline"}
+"""These run a command of the user's, which must get the environment unchanged."""
 
 
 class Parser(argparse.ArgumentParser):
@@ -100,6 +102,9 @@ def _run(words: list[str]) -> int:
 
         hint = "".join(f"did you mean `{name}`? " for name in get_close_matches(words[0], COMMANDS, 1))
         raise Refused(f"no command `{words[0]}`; {hint}(see `paceline --help`)")
+    if not WRAPPING_COMMANDS.intersection(words[:1]):
+        # BLAS's threads spin while they start, and no matrix here is large enough to repay them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser = build_parser([word for word in words[:1] if word in COMMANDS])
     try:
         args = parser.parse_args(words or ["--help"])

@@ -40,8 +40,20 @@ class Lines(Generic[T]):
     that cannot be decoded is left out. Both are counted in `skipped`.
     """
 
-    def __init__(self, span: Span | StrPath, shape: type[T], skipped: Skipped, *, live: bool = False) -> None:
-        """With `live`, a last line that is still being written is not counted as skipped."""
+    def __init__(
+        self,
+        span: Span | StrPath,
+        shape: type[T],
+        skipped: Skipped,
+        *,
+        live: bool = False,
+        block_bytes: int = BLOCK_BYTES,
+    ) -> None:
+        """With `live`, a last line that is still being written is not counted as skipped.
+
+        Larger blocks suit lines of megabytes, whose ends are otherwise fetched in small steps.
+        """
+        self._block_bytes = block_bytes
         self._span = span if isinstance(span, Span) else Span(str(span))
         self._shape = shape
         self._skipped = skipped
@@ -76,7 +88,7 @@ class Lines(Generic[T]):
                 stream.seek(start - 1)
                 self.offset += _pass_line(stream) - 1
             while stop is None or self.offset < stop:
-                block = stream.read1(BLOCK_BYTES if stop is None else min(BLOCK_BYTES, stop - self.offset))
+                block = stream.read1(self._block_bytes if stop is None else min(self._block_bytes, stop - self.offset))
                 if not block:
                     return
                 if block.endswith(b"\n"):
