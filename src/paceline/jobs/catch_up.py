@@ -84,6 +84,8 @@ def transcript_places(transcript: StrPath) -> list[Place]:
     """The file with its format; nothing if it does not exist yet or holds no history so far."""
     from paceline.sources.registry import format_of
 
-    path = Path(os.path.realpath(os.path.expanduser(transcript)))
-    format = format_of(path, "histories") if path.is_file() else None
+    if not os.path.isfile(transcript := os.path.expanduser(transcript)):
+        return []
+    path = Path(os.path.realpath(transcript))
+    format = format_of(path, "histories")
     return [(format, path)] if format else []

@@ -71,7 +71,7 @@ class Reader(reader.Reader):
                 elif not (self.copying and self._is_copy(line, line.payload)):
                     self._line(line, line.payload, source, rows)
         if bare_lines and self.thread is None:
-            source.skip("Codex file without usage or times (the earliest format)")
+            source.pending = "Codex file without usage or times (the earliest format)"
         else:
             source.skipped.add(UNKNOWN_RECORD, source.path, bare_lines)
         if self.copying and self.running_sum and not self.copy_is_dated:

@@ -21,7 +21,7 @@ class Source:
         self.offset = offset
         self.skipped = Skipped()
         self.pending: str | None = None
-        """Why the end of the file could not be used, this time."""
+        """Why the file's end cannot be used. Unlike `skipped`, it does not add up over readings."""
 
     def batches(self, shape: type[T]) -> Iterator[list[T]]:
         lines = Lines(Span(self.path, self.offset), shape, self.skipped, live=True)

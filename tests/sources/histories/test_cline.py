@@ -1,0 +1,72 @@
+import json
+
+import pytest
+from builders.loading import loaded, stored
+from builders.transcripts import FOLDER, MARKER, Cline, cline_request, cline_task
+
+cline = Cline()
+
+
+@pytest.mark.parametrize("agent", ["subagent", "teammate"])
+def test_another_agents_file_is_one_run_of_the_same_session(home, agent):
+    helper = Cline(name="c1__helper", agent=agent)
+    cline.write(home, cline.turn(0))
+    helper.write(home, [*helper.turn(1), *helper.turn(20)])
+    history = loaded(home)
+    assert history.spans == [("turn", 9), ("subagent", 28)]
+    assert {(run.before.session, run.before.project) for run in history.runs} == {("c1", FOLDER)}
+
+
+@pytest.mark.parametrize("metadata", [{"userRunSpan": 0}, {"displayRole": "system"}, {"displayRole": "status"}])
+def test_an_injected_message_opens_no_turn(home, metadata):
+    typed = cline.message(100, metadata={"userRunSpan": 1})
+    cline.write(home, [*cline.turn(0), cline.message(20, metadata=metadata), cline.reply(25), typed, cline.reply(101)])
+    assert loaded(home).spans == [("turn", 25), ("turn", 1)]
+
+
+def test_the_cache_is_taken_out_of_input_unless_the_provider_left_it_out(home):
+    cline.write(home, [cline.message(0), cline.reply(1, input=1000), cline.reply(2, input=50)])
+    assert [request.input_tokens for request in loaded(home).requests] == [400, 50]
+
+
+def test_one_count_for_a_whole_turn_has_no_latency(home):
+    messages = cline.turn(0, tool="ask_question")
+    del messages[1]["metrics"]
+    cline.write(home, messages)
+    history = loaded(home)
+    assert ([request.latency_s for request in history.requests], history.runs[0].after.asked_s) == ([None], 3)
+
+
+def test_a_file_caught_while_it_is_rewritten_is_reported_and_read_later(home):
+    cline.write(home, cline.turn(0))
+    stored()
+    path = cline.write(home, [*cline.turn(0), *cline.turn(20)])
+    text = path.read_bytes()
+    path.write_bytes(text[:-40])
+    assert (stored().outputs, stored().skipped) == ([20, 10], {"not valid JSON": 1})
+    path.write_bytes(text)
+    assert loaded(home).outputs == [20, 10, 20, 10]
+
+
+def test_a_newer_format_is_reported_and_not_guessed_at(home):
+    cline.write(home, cline.turn(0))
+    Cline("c2").write(home, Cline("c2").turn(0), version=2)
+    history = loaded(home)
+    assert (history.outputs, history.skipped) == ([20, 10], {"Cline session in a newer format": 1})
+
+
+def test_a_tasks_approvals_edits_and_sums(home):
+    entries = [
+        (0, "say", "task", MARKER),
+        cline_request(1, 20),
+        (3, "ask", "tool", json.dumps({"tool": "newFileCreated", "content": MARKER})),
+        cline_request(33, 10),
+        (34, "say", "diff_error", MARKER),
+        (35, "say", "deleted_api_reqs", json.dumps({"tokensIn": 5, "tokensOut": 7})),
+        (36, "ask", "api_req_failed", MARKER),
+    ]
+    cline_task(home, entries)
+    history = loaded(home)
+    after = history.runs[0].after
+    assert history.outputs == [20, 10, 7]
+    assert (after.active_s, after.asked_s, after.size, after.tool_errors, after.outcome) == (33, 30, "S", 1, "failed")
