@@ -14,7 +14,7 @@ from paceline.problems import Refused, Skipped
 from paceline.records import UsageLimit
 from paceline.render.export_files import WRITERS
 from paceline.sources.export_parts import Part
-from paceline.sources.registry import Found, find
+from paceline.sources.registry import Family, Found, find
 from paceline.tables import Column, Labels, RequestTable, column_of
 
 Rows = tuple[str, RequestTable]
@@ -42,7 +42,7 @@ def export(*paths: StrPath, out: StrPath, format: str | None = None) -> Export:
     found = find(paths, skipped)
     if len(found) > 1:
         raise Refused(f"these paths hold {' and '.join(found)}; export each to a file of its own")
-    family = next(iter(found), "histories")
+    family: Family = next(iter(found), "histories")
     _check_is_no_input(target, found.get(family, {}))
     tables = list(_READERS[family](found.get(family, {}), skipped))
     counts: dict[str, int] = {}
@@ -77,11 +77,15 @@ def _histories(found: Found, skipped: Skipped) -> Iterator[Rows]:
 
 
 def _benchmarks(found: Found, skipped: Skipped) -> Iterator[Rows]:
+    from paceline.jobs.report_benchmarks import add_server_metrics
     from paceline.sources.benchmarks.exported import part_of
     from paceline.sources.benchmarks.runs import read_benchmarks, without_copies
 
     runs = read_benchmarks(found, skipped, ["conversation"], lenient=True, look_beside=False)
-    return _parts(map(part_of, without_copies(runs, skipped, anywhere=True)), "benchmark", "benchmark_request")
+    runs = without_copies(runs, skipped, anywhere=True)
+    for run in runs:
+        add_server_metrics(run, skipped)
+    return _parts(map(part_of, runs), "benchmark", "benchmark_request")
 
 
 def _traffic(found: Found, skipped: Skipped) -> Iterator[Rows]:

@@ -43,8 +43,8 @@ def price(requests: RequestTable, price_list: PriceList) -> Priced:
     groups = Groups([requests.labels(name) for name in ("model", "provider", "service_tier", "speed")])
     offers = [_offer(*key) for key in groups.keys]
     tariffs = price_list(set(offers))
-    charged, prompt = _charged(requests), sum_of(requests, *PROMPT_KINDS)
-    tokens, times = prompt + sum_of(requests, "output_tokens"), request_times(requests)
+    charged, prompt = _charged(requests), _sum_of(requests, *PROMPT_KINDS)
+    tokens, times = prompt + _sum_of(requests, "output_tokens"), request_times(requests)
     no_usage = (requests.ints("input_tokens") < 0) | (requests.ints("output_tokens") < 0)
     usd = np.full(len(requests), np.nan)
     unpriced: dict[tuple[str, str], Unpriced] = {}
@@ -73,11 +73,16 @@ def price(requests: RequestTable, price_list: PriceList) -> Priced:
 
 
 def dollars(amounts: Floats) -> float | None:
-    """A sum of known amounts that does not depend on their order: whole nanodollars add exactly."""
-    return float(np.rint(amounts * 1e9).sum()) / 1e9 if len(amounts) else None
+    """The sum of known amounts; `None` of none."""
+    return float(nanodollars(amounts).sum()) / 1e9 if len(amounts) else None
 
 
-def sum_of(requests: RequestTable, *counts: str) -> Floats:
+def nanodollars(amounts: Floats) -> Floats:
+    """Whole numbers, which add up to the same in any order."""
+    return np.rint(amounts * 1e9)
+
+
+def _sum_of(requests: RequestTable, *counts: str) -> Floats:
     """Each request's sum of some counts, taking unknown for none."""
     return sum((np.maximum(requests.ints(name), 0) for name in counts), np.zeros(len(requests)))
 
@@ -89,17 +94,17 @@ def _offer(model: str | None, provider: str | None, *tiers: str | None) -> Offer
 
 def _charged(requests: RequestTable) -> dict[str, Floats]:
     """The counts that prices apply to, none of them part of another."""
-    writes, output = sum_of(requests, "cache_write_tokens"), sum_of(requests, "output_tokens")
-    hour_writes = np.minimum(sum_of(requests, "cache_write_1h_tokens"), writes)
-    reasoning = np.minimum(sum_of(requests, "reasoning_tokens"), output)
+    writes, output = _sum_of(requests, "cache_write_tokens"), _sum_of(requests, "output_tokens")
+    hour_writes = np.minimum(_sum_of(requests, "cache_write_1h_tokens"), writes)
+    reasoning = np.minimum(_sum_of(requests, "reasoning_tokens"), output)
     return {
-        "input": sum_of(requests, "input_tokens"),
-        "cache_read": sum_of(requests, "cache_read_tokens"),
+        "input": _sum_of(requests, "input_tokens"),
+        "cache_read": _sum_of(requests, "cache_read_tokens"),
         "cache_write": writes - hour_writes,
         "cache_write_1h": hour_writes,
         "output": output - reasoning,
         "reasoning": reasoning,
-        "web_search": sum_of(requests, "web_searches"),
+        "web_search": _sum_of(requests, "web_searches"),
         "request": np.ones(len(requests)),
     }
 

@@ -1,34 +1,35 @@
 """Rows gathered by the values of several text columns."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from paceline.metrics.periods import dated
 from paceline.records import UsageLimit
 from paceline.tables import Ints, Labels, Mask, RequestTable
 
 Key = tuple[str | None, ...]
+Numbers = NDArray[np.integer[Any]]
 
 
 class Groups:
-    """Only the combinations that occur, each as `keys[i]` and the rows `members()[i]`."""
+    """Only the combinations that occur: row i is in the group `keys[numbers[i]]`."""
 
     def __init__(self, columns: Sequence[Labels]) -> None:
-        combined, size = np.zeros(len(columns[0].codes), np.int64), 1
+        numbers, size = np.zeros(len(columns[0].codes), np.int64), 1
         for column in columns:
-            if size * len(column.names) >= 2**62:
-                combined, size = np.unique(combined, return_inverse=True)[1], len(combined)
-            combined, size = combined * len(column.names) + column.codes, size * len(column.names)
+            numbers, size = _renumbered(numbers * len(column.names) + column.codes, size * len(column.names))
+        examples = np.zeros(size, np.intp)
+        examples[numbers] = np.arange(len(numbers))
+        self.keys: list[Key] = list(zip(*(Labels(c.codes[examples], c.names).tolist() for c in columns), strict=True))
         # NumPy sorts 16-bit integers in linear time.
-        self._order = np.argsort(combined.astype(np.uint16) if size <= 2**16 else combined, kind="stable")
-        self._starts = np.flatnonzero(np.diff(combined[self._order], prepend=-1))
-        firsts = self._order[self._starts]
-        self.keys: list[Key] = list(zip(*(Labels(c.codes[firsts], c.names).tolist() for c in columns), strict=True))
+        self.numbers: Numbers = numbers.astype(np.uint16) if size <= 2**16 else numbers
 
     def members(self) -> list[Ints]:
-        return [self._order[start:stop] for start, stop in pairwise([*self._starts.tolist(), len(self._order)])]
+        """Each group's rows."""
+        return np.split(np.argsort(self.numbers, kind="stable"), np.cumsum(np.bincount(self.numbers)))[:-1]
 
 
 class Work:
@@ -55,3 +56,12 @@ def request_times(requests: RequestTable) -> Ints:
     """When each request was answered, or else begun: what dates it."""
     ends = requests.ints("end_ns")
     return np.where(ends >= 0, ends, requests.ints("start_ns"))
+
+
+def _renumbered(codes: Ints, size: int) -> tuple[Ints, int]:
+    """Codes below `size` as numbers from 0 with no gap, and how many there are."""
+    if size > 4 * len(codes):
+        distinct, numbers = np.unique(codes, return_inverse=True)
+        return numbers, len(distinct)
+    used = np.bincount(codes) > 0
+    return (np.cumsum(used) - 1)[codes], int(used.sum())

@@ -1,26 +1,24 @@
 """What agents' work used, cost and took: in all, and by day, model, project or anything else."""
 
-import math
 from collections.abc import Sequence
 from datetime import tzinfo
 
 import numpy as np
 from msgspec import Struct
 
-from paceline.metrics.cost import Cost, Priced, dollars, sum_of
-from paceline.metrics.grouping import Groups, Work
+from paceline.metrics.cost import Cost, Priced, nanodollars
+from paceline.metrics.grouping import Groups, Numbers, Work
 from paceline.metrics.limits import LimitOutlook, limit_outlooks
 from paceline.metrics.periods import CALENDAR, Block, block_labels, calendar_labels, local_time
 from paceline.metrics.report import RunTotals
-from paceline.metrics.totals import KINDS, Totals, totals_of
+from paceline.metrics.totals import KINDS, Totals
 from paceline.records import NS_PER_S
-from paceline.stats import Summary, inverted_summary, percentiles, summary
-from paceline.tables import Floats, Ints, Labels, RequestTable
+from paceline.stats import Summary, grouped_percentiles, inverted_summary, summary
+from paceline.tables import Floats, Ints, Labels, Mask
 
 IN_TIME_ORDER = (*CALENDAR, "block")
 KEYS = (*IN_TIME_ORDER, "session", "project", "model", "harness")
 OVERVIEW = ("harness", "model", "project", "day")
-UNITS = ("turn", "subagent")
 
 
 class Group(Struct):
@@ -86,11 +84,12 @@ def history_report(
 
     def grouped(*keys: str) -> list[Group]:
         groups = Groups([column(key) for key in keys])
-        rows = zip(groups.keys, groups.members(), strict=True)
-        return _ordered([figures.group(dict(zip(keys, key, strict=True)), members) for key, members in rows], keys)
+        return _ordered(
+            figures.groups([dict(zip(keys, key, strict=True)) for key in groups.keys], groups.numbers), keys
+        )
 
     keys = [*by, "harness"] if "block" in by and "harness" not in by else list(by)
-    whole = figures.group({}, np.arange(len(work.times)))
+    [whole] = figures.groups([{}], np.zeros(len(work.times), np.uint16))
     known, sessions = work.times[work.times >= 0], work.labels("session")
     return HistoryReport(
         totals=whole.totals,
@@ -99,7 +98,7 @@ def history_report(
         cache_hit_rate=whole.cache_hit_rate,
         turn_s=summary(figures.active_s[figures.is_turn & figures.ended]),
         subagent_s=summary(figures.active_s[~figures.is_turn & figures.ended]),
-        output_tokens_per_s=inverted_summary(figures.seconds_per_token[figures.seconds_per_token > 0]),
+        output_tokens_per_s=inverted_summary(figures.seconds_per_token),
         sessions=sum(sessions.names[code] is not None for code in np.flatnonzero(np.bincount(sessions.codes)).tolist()),
         first=local_time(int(known.min()), zone) if len(known) else None,
         last=local_time(int(known.max()), zone) if len(known) else None,
@@ -116,66 +115,86 @@ def history_report(
 
 
 class _Figures:
-    """The columns that a group's figures come from."""
+    """The columns that groups' figures come from. Sums are of whole numbers, so that no order changes them."""
 
     def __init__(self, work: Work, request_usd: Floats) -> None:
         requests = work.requests
-        self.counts = RequestTable(len(requests), {kind: requests.ints(kind) for kind in KINDS})
-        self.request_usd = request_usd
-        output = sum_of(requests, "output_tokens")
-        self.seconds_per_token = requests.floats("latency_s") / np.where(output > 0, output, np.nan)
+        self.counts = [np.maximum(requests.ints(kind), 0) for kind in KINDS]
+        self.counts.append(
+            ((requests.ints("input_tokens") < 0) | (requests.ints("output_tokens") < 0)).astype(np.int64)
+        )
+        self.is_priced = ~np.isnan(request_usd)
+        self.nanodollars = nanodollars(np.where(self.is_priced, request_usd, 0))
+        output = requests.ints("output_tokens")
+        paces = requests.floats("latency_s") / np.where(output > 0, output, np.nan)
+        self.timed = np.flatnonzero(paces > 0)
+        self.timed = self.timed[np.argsort(paces[self.timed])]
+        self.seconds_per_token = paces[self.timed]
         self.active_s = work.runs.floats("active_s")
         self.is_turn = work.runs.labels("unit").among("turn")
         self.ended = ~work.runs.labels("outcome").among("running")
 
-    def group(self, key: dict[str, str | None], rows: Ints) -> Group:
-        """`rows` rise, so that the requests come first."""
-        split = int(rows.searchsorted(len(self.counts)))
-        requests, runs = rows[:split], rows[split:] - len(self.counts)
-        totals = totals_of(self.counts.take(requests))
-        prompt = totals.total_tokens - totals.output_tokens
-        usd, paces = self.request_usd[requests], self.seconds_per_token[requests]
-        usd, paces = usd[~np.isnan(usd)], paces[paces > 0]
-        turns, subagents = runs[self.is_turn[runs]], runs[~self.is_turn[runs]]
-        ended_s = self.active_s[turns[self.ended[turns]]]
-        turn_p50_s, turn_p90_s = percentiles(ended_s, (50, 90)).tolist() if len(ended_s) else (None, None)
-        return Group(
-            key=key,
-            totals=totals,
-            cache_hit_rate=totals.cache_read_tokens / prompt if prompt else None,
-            cost_usd=dollars(usd),
-            unpriced_requests=len(requests) - len(usd),
-            runs={
-                unit: RunTotals(len(own), math.fsum(self.active_s[own].tolist()))
-                for unit, own in zip(UNITS, (turns, subagents), strict=True)
-            },
-            turn_p50_s=turn_p50_s,
-            turn_p90_s=turn_p90_s,
-            output_tokens_per_s=1 / percentiles(paces, (50,)).item() if len(paces) else None,
-        )
+    def groups(self, keys: Sequence[dict[str, str | None]], numbers: Numbers) -> list[Group]:
+        """`numbers` gives each row's place in `keys`."""
+        size = len(keys)
+        of_requests, of_runs = np.split(numbers, [len(self.is_priced)])
+        places = of_requests.astype(np.intp)
+        requests = np.bincount(places, minlength=size).tolist()
+        totals = [
+            Totals(count, fresh, read, written, output, reasoning, fresh + read + written + output, unknown)
+            for count, fresh, read, written, output, reasoning, unknown in zip(
+                requests, *(_sums(counts, places, size) for counts in self.counts), strict=True
+            )
+        ]
+        priced = np.bincount(places[self.is_priced], minlength=size).tolist()
+        usd = (np.bincount(places, self.nanodollars, size) / 1e9).tolist()
+        turns, subagents = (self._runs(of_runs, chosen, size) for chosen in (self.is_turn, ~self.is_turn))
+        ended = self.is_turn & self.ended
+        turn_s = grouped_percentiles(self.active_s[ended], of_runs[ended], size, (50, 90))
+        rates = 1 / grouped_percentiles(self.seconds_per_token, of_requests[self.timed], size, (50,))
+        spreads = np.hstack([turn_s, rates])
+        spreads = np.where(np.isnan(spreads), np.array(None), spreads).tolist()
+        return [
+            Group(
+                keys[i],
+                own,
+                own.cache_read_tokens / prompt if (prompt := own.total_tokens - own.output_tokens) else None,
+                usd[i] if priced[i] else None,
+                own.requests - priced[i],
+                {"turn": turns[i], "subagent": subagents[i]},
+                *spreads[i],
+            )
+            for i, own in enumerate(totals)
+        ]
+
+    def _runs(self, numbers: Numbers, chosen: Mask, size: int) -> list[RunTotals]:
+        seconds = np.bincount(numbers[chosen], np.rint(self.active_s[chosen] * 1e6), size) / 1e6
+        return list(map(RunTotals, np.bincount(numbers[chosen], minlength=size).tolist(), seconds.tolist()))
+
+
+def _sums(counts: Ints, places: Ints, size: int) -> list[int]:
+    """Exact: Python's integers take over where 64 bits could overflow."""
+    sums = np.zeros(size, np.int64 if int(counts.max(initial=0)) * len(counts) < 2**63 else object)
+    np.add.at(sums, places, counts.astype(sums.dtype, copy=False))
+    return list(sums.tolist())
 
 
 def _ordered(groups: list[Group], keys: Sequence[str]) -> list[Group]:
     """Times from the earliest; anything else from the most costly, then the most tokens."""
-    weights: dict[tuple[str | None, ...], tuple[float, int]] = {}
-    paths = [[tuple(group.key.values())[: depth + 1] for depth in range(len(keys))] for group in groups]
-    for group, prefixes in zip(groups, paths, strict=True):
-        for prefix in prefixes:
-            usd, tokens = weights.get(prefix, (0.0, 0))
-            weights[prefix] = (usd - (group.cost_usd or 0), tokens - group.totals.total_tokens)
-
-    def rank(index: int) -> list[tuple[float, int, str]]:
-        return [
-            (*((0.0, 0) if key in IN_TIME_ORDER else weights[prefix]), prefix[-1] or "")
-            for key, prefix in zip(keys, paths[index], strict=True)
-        ]
-
-    return [groups[index] for index in sorted(range(len(groups)), key=rank)]
+    values = [tuple(value or "" for value in group.key.values()) for group in groups]
+    weights = [[group.cost_usd or 0 for group in groups], [float(group.totals.total_tokens) for group in groups]]
+    ranks = []
+    for depth, key in enumerate(keys, 1):
+        places = {prefix: place for place, prefix in enumerate(sorted({own[:depth] for own in values}))}
+        prefixes = np.array([places[own[:depth]] for own in values])
+        ranks += [] if key in IN_TIME_ORDER else [-np.bincount(prefixes, own).round(9)[prefixes] for own in weights]
+        ranks.append(prefixes)
+    return [groups[index] for index in np.lexsort(ranks[::-1]).tolist()]
 
 
 def _open_block(work: Work, figures: _Figures, block: Block, zone: tzinfo | None, now_ns: int) -> OpenBlock | None:
-    inside = work.labels("harness").among(block.harness) & (work.times >= block.start_ns) & (work.times < block.end_ns)
-    used = figures.group({}, np.flatnonzero(inside))
+    inside = work.labels("harness").among(block.harness) & (work.times >= block.first_ns) & (work.times < block.end_ns)
+    _, used = figures.groups([{}, {}], inside.astype(np.uint16))
     if not used.totals.requests:
         return None
     hours = (now_ns - int(work.times[inside].min())) / NS_PER_S / 3600

@@ -29,6 +29,8 @@ class Block(NamedTuple):
     harness: str | None
     start_ns: int
     end_ns: int
+    first_ns: int
+    """Its first use. The prompt that opens a window comes just before the window does."""
     recorded: bool
     """Whether the agent said when it resets. If not, it is taken to open on the hour of its first use."""
 
@@ -57,11 +59,13 @@ def find_blocks(times: Ints, harnesses: Labels, readings: Sequence[UsageLimit]) 
         position, end = 0, 0
         while position < len(own):
             first = int(own[position])
-            later = bisect_right(opens, first)
+            later = bisect_right(opens, first + SAME_RESET_S * NS_PER_S)
+            if later > 1 and opens[later - 2] <= first < min(opens[later - 2] + BLOCK_NS, opens[later - 1]):
+                later -= 1
             recorded = later > 0 and first < opens[later - 1] + BLOCK_NS
             start = opens[later - 1] if recorded else max(first - first % HOUR_NS, end)
             end = min([start + BLOCK_NS, *opens[later : later + 1]])
-            blocks.append(Block(harness, start, end, recorded))
+            blocks.append(Block(harness, start, end, first, recorded))
             position = int(np.searchsorted(own, end))
     return blocks
 
@@ -72,7 +76,7 @@ def block_labels(times: Ints, harnesses: Labels, blocks: Sequence[Block], zone: 
     for harness in {block.harness for block in blocks}:
         own = [index for index, block in enumerate(blocks) if block.harness == harness]
         rows = harnesses.among(harness) & (times >= 0)
-        found = np.searchsorted([blocks[index].start_ns for index in own], times[rows], "right")
+        found = np.searchsorted([blocks[index].first_ns for index in own], times[rows], "right")
         codes[rows] = names.codes[np.array(own)[found - 1] + 1]
     return Labels(codes, names.names)
 

@@ -13,7 +13,7 @@ from paceline.sources.exports import family_of
 _Details: Any = msgspec.defstruct(
     "_Details",
     [
-        (field.name, field.type, msgspec.field(default=field.default, default_factory=field.default_factory))
+        (field.name, field.type, field.default_factory() if callable(field.default_factory) else field.default)
         for field in msgspec.structs.fields(Benchmark)
         if field.name not in ("name", "path", "requests")
     ],
