@@ -160,6 +160,14 @@ def test_a_store_that_cannot_be_written_still_gives_its_records_and_the_new_ones
         assert stored().outputs == [20, 10, 20, 10]
 
 
+def test_damaged_records_are_refused_in_one_line(home, cli):
+    write(main.path(home), main.turn(0))
+    stored()
+    with open_store() as db:
+        db.execute("UPDATE chunks SET body = substr(body, 1, 40)")
+    assert "damaged records" in cli("report").refusal
+
+
 @pytest.mark.parametrize("command", ["ingest", "report", "runs"])
 def test_a_newer_or_a_damaged_store_is_refused_untouched(home, cli, command):
     write(main.path(home), main.turn(0))

@@ -118,7 +118,8 @@ class Reader(reader.Reader):
             timeline.result(ms)
             for result in results:
                 timeline.answer(result.tool_use_id, ms)
-                timeline.tally(errors=bool(result.is_error))
+                if result.is_error:
+                    timeline.tally(errors=1)
         elif metadata.user_run_span == 0 or metadata.display_role in ("system", "status"):
             timeline.cue_ms = ms
         else:

@@ -192,7 +192,8 @@ def _reply(timeline: Timeline, id: str, message: Message, rows: Rows) -> None:
         if question:
             timeline.ask("", message.ms)
         timeline.result(ms)
-        timeline.tally(errors=failed)
+        if failed:
+            timeline.tally(errors=1)
     if message.final and message.role == "reply":
         timeline.end("completed")
 

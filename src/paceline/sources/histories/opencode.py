@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from paceline.problems import Refused
+from paceline.problems import Refused, Skipped
 from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, salvage
 from paceline.sources.histories import reader
 from paceline.sources.histories.opencode_session import Message, Part, Session, read_session, root_of
@@ -54,18 +54,18 @@ class Reader(reader.Reader):
         states = _states(db, tables)
         for session, upgraded in _sessions(db, tables, states):
             if (state := repr(states[session.id])) != self.states.get(session.id):
-                faults: dict[str, int] = {}
+                faults = Skipped()
                 messages = (_messages_v2 if upgraded else _messages_v1)(db, session.id, faults)
                 timeline = read_session(session, messages, rows)
                 self.states[session.id] = state
                 self.faults.pop(session.id, None)
                 self.unfinished.pop(session.id, None)
-                if faults:
-                    self.faults[session.id] = faults
+                if faults.counts:
+                    self.faults[session.id] = faults.counts
                 if timeline.unfinished():
                     self.unfinished[session.id] = timeline
-        for faults in self.faults.values():
-            for reason, count in faults.items():
+        for counts in self.faults.values():
+            for reason, count in counts.items():
                 source.skipped.add(reason, source.path, count)
 
 
@@ -73,9 +73,7 @@ def _open(path: str) -> sqlite3.Connection:
     """Recent rows are in the log, so it is `immutable` only where there is none and none could be made."""
     os.stat(path)
     frozen = not os.access(os.path.dirname(path), os.W_OK) and not os.path.exists(f"{path}-wal")
-    db = sqlite3.connect(f"{Path(path).as_uri()}?{'immutable=1' if frozen else 'mode=ro'}", WAIT_S, uri=True)
-    db.text_factory = lambda text: text.decode(errors="replace")
-    return db
+    return sqlite3.connect(f"{Path(path).as_uri()}?{'immutable=1' if frozen else 'mode=ro'}", WAIT_S, uri=True)
 
 
 def _states(db: sqlite3.Connection, tables: set[str]) -> dict[str, dict[str, Any]]:
@@ -105,21 +103,19 @@ def _sessions(
             yield Session(id, root_of(id, parents), folder, created if isinstance(created, int) else 0), upgraded
 
 
-def _messages_v1(db: sqlite3.Connection, session: str, faults: dict[str, int]) -> list[Message]:
+def _messages_v1(db: sqlite3.Connection, session: str, faults: Skipped) -> list[Message]:
     messages = {}
     query = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
     for id, data in db.execute(query, (session,)):
         if message := _decoded(data, Message, faults):
             message.id, messages[id] = str(id), message
-    parts = db.execute("SELECT id, message_id, CAST(data AS BLOB) FROM part WHERE session_id = ?", (session,))
-    decoded = [(str(id), owner, _decoded(data, Part, faults)) for id, owner, data in parts]
-    for _, owner, part in sorted(decoded, key=lambda entry: entry[0]):
-        if part and owner in messages:
+    for owner, data in db.execute("SELECT message_id, CAST(data AS BLOB) FROM part WHERE session_id = ?", (session,)):
+        if owner in messages and (part := _decoded(data, Part, faults)):
             messages[owner].content.append(part)
     return list(messages.values())
 
 
-def _messages_v2(db: sqlite3.Connection, session: str, faults: dict[str, int]) -> list[Message]:
+def _messages_v2(db: sqlite3.Connection, session: str, faults: Skipped) -> list[Message]:
     messages = []
     query = "SELECT id, type, CAST(data AS BLOB) FROM session_message WHERE session_id = ? ORDER BY seq"
     for id, role, data in db.execute(query, (session,)):
@@ -129,16 +125,13 @@ def _messages_v2(db: sqlite3.Connection, session: str, faults: dict[str, int]) -
     return messages
 
 
-def _decoded(data: bytes | None, shape: type[T], faults: dict[str, int]) -> T | None:
-    def count(reason: str) -> None:
-        faults[reason] = faults.get(reason, 0) + 1
-
+def _decoded(data: bytes | None, shape: type[T], faults: Skipped) -> T | None:
     try:
         value: T = decoder_of(shape).decode(data or b"")
     except REJECTED:
         try:
-            return salvage(data or b"", shape, count)
+            return salvage(data or b"", shape, faults.add)
         except Undecodable as error:
-            count(f"row is {error}")
+            faults.add(f"row is {error}")
             return None
     return value

@@ -104,7 +104,7 @@ def read_session(session: Session, messages: Sequence[Message], rows: Rows) -> T
     if timeline.unit == "subagent":
         timeline.agent_type = next((message.agent for message in own if message.agent), None)
     for message in _by_turn(own):
-        if _is_prompt(message):
+        if message.role == "user" and _is_prompt(message):
             typed = [message.text, *(part.text for part in message.content if not part.synthetic)]
             timeline.prompt(message.id, known(message.time.created), sum(len(text or "") for text in typed), rows)
         elif message.role == "idle":
@@ -119,17 +119,15 @@ def read_session(session: Session, messages: Sequence[Message], rows: Rows) -> T
 
 
 def _is_prompt(message: Message) -> bool:
-    typed = message.text is not None or any(
-        not part.synthetic and part.type != "compaction" for part in message.content
-    )
-    return message.role == "user" and typed
+    typed = (not part.synthetic and part.type != "compaction" for part in message.content)
+    return message.text is not None or any(typed)
 
 
 def _by_turn(messages: Sequence[Message]) -> list[Message]:
     """A prompt can be queued while the turn before is still being answered."""
     turn, turns = 0, dict[str | None, int]()
     for message in messages:
-        turn += _is_prompt(message)
+        turn += message.role == "user" and _is_prompt(message)
         turns[message.id] = turns.get(message.parent, turn)
     return sorted(messages, key=lambda message: turns[message.id])
 
@@ -145,8 +143,8 @@ def _reply(timeline: Timeline, message: Message, model: Model) -> None:
             if name == "question":  # no event marks its start
                 timeline.ask("", known(message.time.created))
             timeline.result(_call_times(part)[1])
-            stopped = state.metadata is not None and state.metadata.interrupted == _TRUE
-            timeline.tally(errors=state.status == "error" and not stopped)
+            if state.status == "error" and not (state.metadata and state.metadata.interrupted == _TRUE):
+                timeline.tally(errors=1)
     if error := message.error:
         aborted = isinstance(error, Failure) and (error.name == "MessageAbortedError" or error.type == "aborted")
         timeline.end("interrupted" if aborted else "failed")
@@ -187,8 +185,8 @@ def _take_tokens(row: RequestRow, tokens: Tokens) -> RequestRow:
     row.input_tokens, row.output_tokens = known(tokens.input), known(tokens.output)
     row.cache_read_tokens, row.cache_write_tokens = known(tokens.cache.read), known(tokens.cache.write)
     row.reasoning_tokens = known(tokens.reasoning)
-    without_reasoning = sum(
-        count or 0 for count in (tokens.input, tokens.output, tokens.cache.read, tokens.cache.write)
+    without_reasoning = (
+        (tokens.input or 0) + (tokens.output or 0) + (tokens.cache.read or 0) + (tokens.cache.write or 0)
     )
     if tokens.reasoning and tokens.total != without_reasoning:  # else an older version has added it already
         row.output_tokens = (tokens.output or 0) + tokens.reasoning

@@ -12,6 +12,9 @@ from paceline.sources.jsonl import Lines, Span
 
 T = TypeVar("T")
 
+BLOCK_BYTES = 4 << 20
+"""Transcripts have lines of megabytes, and a line that crosses the end of a block is slow to join."""
+
 
 class Source:
     """The unread part of one file."""
@@ -24,7 +27,7 @@ class Source:
         """Why the file's end cannot be used. Unlike `skipped`, it does not add up over readings."""
 
     def batches(self, shape: type[T]) -> Iterator[list[T]]:
-        lines = Lines(Span(self.path, self.offset), shape, self.skipped, live=True)
+        lines = Lines(Span(self.path, self.offset), shape, self.skipped, live=True, block_bytes=BLOCK_BYTES)
         yield from lines.batches()
         self.offset = lines.offset
         if lines.torn:
