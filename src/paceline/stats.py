@@ -140,3 +140,10 @@ def _scaled(values: Floats) -> tuple[Floats, int]:
     """A copy within (-1, 1), and the power of two that undoes it."""
     exponent = math.frexp(float(np.abs(values).max()))[1]
     return np.ldexp(values, -exponent, dtype=np.float64), exponent
+
+
+def weighted_median(values: Floats, weights: Floats) -> float:
+    """Halfway between the two middle values where the weights divide evenly, as for a plain median."""
+    order = np.argsort(values, kind="stable")
+    shares = np.cumsum(weights[order]) / weights.sum()
+    return float(values[order[np.searchsorted(shares, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())

@@ -50,7 +50,7 @@ class Sample(NamedTuple):
 class Fit(NamedTuple):
     effects: Effects
     residuals: Floats
-    """Of the runs that were not cut short."""
+    """Of the runs that were not cut short, with their sessions' effects left in."""
 
 
 def coded(values: Iterable[H]) -> tuple[list[H], Codes]:
@@ -90,7 +90,7 @@ def fit(sample: Sample, prior: Effects | None = None, held_back: Mask | None = N
             guess = start[name] * (steadiness if name in (SESSION, SESSION_CELL) else 1)
             variances[name] = (squares[name] + weight * guess) / (freedom[name] + weight)
     values, weights = as_measurements(sample.logs, cut, fitted, variances[RUN])
-    residuals = (sample.logs - fitted)[~cut]
+    residuals = (sample.logs - solution.typical[layout.run_group])[~cut]
     solution = _Solution(layout, variances, values, weights if held_back is None else weights * ~held_back)
     return Fit(Effects(layout.levels, solution.mean, solution.covariance, variances), residuals)
 
@@ -174,9 +174,9 @@ class _Solution:
         pull[:known] += layout.known_precision @ layout.known.mean
         self.mean = self.covariance @ pull
 
-        expected = (layout.design @ self.mean)[layout.key]
-        self.scaled = np.bincount(left, inverse * (means - expected)[right])
-        expected += (
+        self.typical = (layout.design @ self.mean)[layout.key]
+        self.scaled = np.bincount(left, inverse * (means - self.typical)[right])
+        expected = self.typical + (
             variances[SESSION] * np.bincount(session, self.scaled)[session]
             + variances[SESSION_CELL] * np.bincount(cell, self.scaled)[cell]
         )

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from paceline.records import IDLE_CAP_S, Run
 
@@ -27,24 +28,35 @@ def end_of(run: Run) -> float:
     return start_of(run) + max(run.after.active_s, 1.0)
 
 
-def gap_shares(runs: Sequence[Run]) -> list[float]:
-    """For each session of some length, its idle time as a share of the time in which a sub-agent ran.
+class Gap(NamedTuple):
+    start: float
+    seconds: float
+    human: bool
+    """A turn began in it, so the time was the person's."""
 
-    A gap in which a turn begins was the person's, and is left out.
-    """
+
+def gaps_between(delegated: Sequence[Run], session: Sequence[Run]) -> list[Gap]:
+    """Between some sub-agent runs of a session. Both lists are in order of start."""
+    prompts = [start_of(run) for run in session if run.before.unit == "turn"]
+    gaps, reached = [], start_of(delegated[0])
+    for run in delegated:
+        if (start := start_of(run)) > reached:
+            gaps.append(Gap(reached, start - reached, bisect_right(prompts, reached) < bisect_right(prompts, start)))
+        reached = max(reached, end_of(run))
+    return gaps
+
+
+def span_of(runs: Sequence[Run]) -> float:
+    return max(map(end_of, runs)) - min(map(start_of, runs))
+
+
+def gap_shares(runs: Sequence[Run]) -> list[float]:
+    """For each session of some length, the agent's gaps as a share of the time in which a sub-agent ran."""
     shares = []
     for session in by_session(runs).values():
         delegated = [run for run in session if run.before.unit == "subagent"]
-        if len(delegated) < MIN_RUNS:
-            continue
-        prompts = [start_of(run) for run in session if run.before.unit == "turn"]
-        idle = busy = 0.0
-        reached = start_of(delegated[0])
-        for run in delegated:
-            start, end = start_of(run), end_of(run)
-            if start > reached and bisect_right(prompts, reached) == bisect_right(prompts, start):
-                idle += min(start - reached, IDLE_CAP_S)
-            busy += max(0.0, end - max(start, reached))
-            reached = max(reached, end)
-        shares.append(idle / busy)
+        if len(delegated) >= MIN_RUNS:
+            gaps = gaps_between(delegated, session)
+            idle = sum(min(gap.seconds, IDLE_CAP_S) for gap in gaps if not gap.human)
+            shares.append(idle / (span_of(delegated) - sum(gap.seconds for gap in gaps)))
     return sorted(shares)

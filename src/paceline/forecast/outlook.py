@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from paceline.forecast.curve import CHANCES, SCORES, Curve
+from paceline.forecast.curve import CHANCES, Curve
 from paceline.forecast.effects import Effects, as_measurements, coded, design
 from paceline.forecast.habits import completions
 from paceline.forecast.model import Model
@@ -19,7 +19,7 @@ MAX_SLOTS = 1_500
 Slot = tuple[Key, str | None]
 """A key within a session."""
 
-_SCORES, _CHANCES = np.array(SCORES), np.array(CHANCES)
+_CHANCES = np.array(CHANCES)
 
 
 class Outlook:
@@ -38,7 +38,7 @@ class Outlook:
         past_slots = [slots.setdefault((seen.key, seen.session), len(slots)) for seen in past]
         self._mean, self._covariance = _joint(model.effects, list(slots))
         self._noise = model.effects.variances[RUN]
-        self._bend = np.array(model.shape) - _SCORES
+        self._shape = np.array(model.shape)
         for slot, seen in zip(past_slots, past, strict=True):
             self._update(slot, seen.log, seen.cut_short)
 
@@ -49,7 +49,9 @@ class Outlook:
 
     def curve(self, work: Work) -> Curve:
         chances = self._chances[work]
-        tables = [self._table(slot) for slot in chances]
+        tables = [
+            self._mean[slot] + (self._covariance[slot, slot] + self._noise) ** 0.5 * self._shape for slot in chances
+        ]
         if len(tables) == 1:
             return Curve(tables[0].tolist())
         points = np.unique(tables)
@@ -69,12 +71,6 @@ class Outlook:
         np.fill_diagonal(shared, variance - self._noise + 1e-9)
         spread = np.sqrt(variance)
         return np.linalg.cholesky(shared) / spread[:, None], self._noise**0.5 / spread
-
-    def _table(self, slot: int) -> Floats:
-        """The effects are normal, so the residuals' shape shows only as far as they make up the variance."""
-        variance = self._covariance[slot, slot] + self._noise
-        table: Floats = self._mean[slot] + variance**0.5 * (_SCORES + self._bend * (self._noise / variance) ** 1.5)
-        return table
 
     def _update(self, slot: int, log: float, cut_short: bool, weight: float = 1.0) -> None:
         column = self._covariance[slot].copy()

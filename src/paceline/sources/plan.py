@@ -88,6 +88,8 @@ def _plan(tree: object, use_size: bool) -> Plan:
         raise Refused("`tasks` must be a list of at least one task")
     if len(entries) > MAX_TASKS:
         raise Refused(f"{len(entries):,} tasks; a plan may have at most {MAX_TASKS:,}")
+    if isinstance(cap, str) and re.fullmatch("[0-9]{1,10}", cap):
+        cap = int(cap)
     if type(cap) not in (int, float) or not 1 <= cap <= 10**9 or cap % 1:
         raise Refused("`agent_cap` must be a whole number from 1 to 1,000,000,000")
     inherited, tasks, places = _inherited(tree), [], dict[str, int]()

@@ -1,33 +1,30 @@
 """Durations as CSV: one run a row, under a header that names at least `duration_s`."""
 
-import csv
-import io
 import re
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
 from paceline.agent_types import KINDS, RISKS, kind_and_risk
-from paceline.durations import MAX_SECONDS
+from paceline.durations import MAX_SECONDS, parse_duration
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
 from paceline.records import After, Before, Outcome, Run, Size, Unit
-from paceline.sources.compression import open_bytes
+from paceline.sources.csv_table import CsvTable
 
-MAX_TITLE_LINES = 50
-_ALIASES = {"active_s": "duration_s", "task_kind": "kind", "batch": "session", "retries": "tool_errors"}
+_HEADING = re.compile(rb'(?:^|[,;\t|\r])[ "]*duration[ _-]+s[ "]*(?:[,;\t|\r]|$)', re.IGNORECASE | re.MULTILINE)
+_AGENTPACE_NAMES = {"task_kind": "kind", "batch": "session", "retries": "tool_errors"}
+_SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean", "median"}
 _EMPTY = {"", "-", "n/a", "#n/a", "nan", "null", "none", "na"}
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[^\d{mark}]\d+)?") for mark in ",."}
 _SPACING = re.compile(r"[\s'’]")
 
 Parser = Callable[[str], Any]
-"""From a cell that is not empty to its value. Raises `ValueError` or `KeyError`."""
+"""From a cell that is not empty to its value. Raises `ValueError`, `KeyError` or `Refused`."""
 
 
 def recognises(path: Path, head: bytes) -> bool:
-    return not head.lstrip().startswith((b"{", b"[")) and _header(head.decode(errors="replace")) is not None
+    return not head.lstrip().startswith((b"{", b"[")) and bool(_HEADING.search(head[:8192]))
 
 
 def read_runs(paths: Iterable[StrPath], skipped: Skipped) -> list[Run]:
@@ -47,7 +44,7 @@ def _read(path: StrPath, skipped: Skipped) -> Iterable[Run]:
             text = cell.strip()
             try:
                 values[cell] = None if text.lower() in _EMPTY and (name, text) != ("size", "na") else parse(text)
-            except (ValueError, KeyError):
+            except (ValueError, KeyError, Refused):
                 bad.add(cell)
         for row in (row for row, cell in enumerate(cells[name]) if cell in bad) if bad else ():
             skipped.add(f"{'row with an ' * vital}invalid value in {name}", f"{path}:{lines[row]}")
@@ -99,43 +96,17 @@ def _read(path: StrPath, skipped: Skipped) -> Iterable[Run]:
 
 def _columns(path: StrPath, skipped: Skipped) -> tuple[list[int], dict[str, Sequence[str]]]:
     """Each row's line number, and the cells by column name."""
-    with open_bytes(path) as stream:
-        text = stream.read().removeprefix(BOM_UTF8).decode(errors="replace")
-    if (found := _header(text)) is None:
-        raise Refused(f"{path}: no header with a duration_s column")
-    above, separator, names = found
-    if twice := next((name for name in names if name and names.count(name) > 1), None):
-        raise Refused(f"{path}:{above + 1}: two columns are named {twice[:40]}")
-    reader = csv.reader(
-        islice(io.StringIO(text, newline=None), above + 1, None), delimiter=separator, skipinitialspace=True
-    )
-    lines, rows, width = [], [], len(names)
-    try:
-        for row in reader:
-            line = above + 1 + reader.line_num
-            if not any(row) or not "".join(row).strip():
-                continue
-            if len(row) < width or any(row[width:]):
-                skipped.add("row with more or fewer cells than the header", f"{path}:{line}")
-            else:
-                lines.append(line)
-                rows.append(row)
-    except csv.Error as error:
-        raise Refused(f"{path}:{above + 1 + reader.line_num}: not valid CSV ({error})") from None
+    table, lines, rows = CsvTable(path, ["duration_s"]), [], []
+    for cells in table:
+        if cells is None:
+            skipped.add("row with more or fewer cells than the header", f"{path}:{table.line}")
+        elif cells[0].strip(" :").lower() in _SUMMARIES:
+            skipped.add("row that sums up the others", f"{path}:{table.line}")
+        else:
+            lines.append(table.line)
+            rows.append(cells)
+    names = [_AGENTPACE_NAMES.get(name, name) for name in table.columns]
     return lines, dict(zip(names, zip(*rows, strict=False), strict=False))
-
-
-def _header(text: str) -> tuple[int, str, list[str]] | None:
-    """How many lines stand above the header, the separator, and the columns' names."""
-    for above, line in enumerate(islice(io.StringIO(text[: 1 << 16], newline=None), MAX_TITLE_LINES)):
-        separator = max(",;\t|", key=line.count)
-        plain = [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in line.rstrip().split(separator)]
-        names = [_ALIASES.get(name, name) for name in plain]
-        if "duration_s" in names:
-            while not names[-1]:
-                names.pop()
-            return above, separator, names
-    return None
 
 
 def _seconds_parser(path: StrPath, name: str, cells: Sequence[str], lines: Sequence[int]) -> Parser:
@@ -160,7 +131,8 @@ def _seconds_parser(path: StrPath, name: str, cells: Sequence[str], lines: Seque
         text = _SPACING.sub("", cell)
         if group in text and not _GROUPED[group].fullmatch(text):
             raise ValueError(cell)
-        number = float(text.replace(group, "").replace(point, "."))
+        plain = text.replace(group, "").replace(point, ".")
+        number = parse_duration(plain) if plain[-1:].isalpha() else float(plain)
         if not 0 <= number <= MAX_SECONDS:
             raise ValueError(cell)
         return number
