@@ -143,7 +143,9 @@ def test_the_threshold_leaves_out_failed_warm_up_and_every_check_is_shown(cli, r
 
 
 def test_throughput_per_gpu_is_never_assumed(tmp_path):
-    assert not gate(result_folder(tmp_path / "run"), at_least="total_tput_tps=0").passed
+    [check] = gate(result_folder(tmp_path / "run"), at_least="total_tput_tps=0").checks
+    assert not check.passed
+    assert "--gpus" in check.message
 
 
 @pytest.mark.parametrize(("change", "code"), [("+24%", 1), ("+25%", 0), ("-5%", 1)])
@@ -186,3 +188,8 @@ def test_other_load_generators_are_checked_run_by_run(shared_data, case, name):
     checks = gate(shared_data / "aiperf" / case / name, failed_request_threshold=0, at_most="ttft.p90=1h").checks
     assert [check.passed for check in checks] == [False, True] * len(runs)
     assert [check.value for check in checks[1::2]] == [run["request_metrics"]["latency"]["ttft"]["p90"] for run in runs]
+
+
+def test_counts_that_a_data_frame_wrote_with_a_point_still_give_the_rate(tmp_path):
+    result = json.loads(run_of(tmp_path / "new").read_text(), parse_int=float)
+    assert gate(write(tmp_path / "saved.json", result), failed_request_threshold=0.1).checks[0].value == 0.1

@@ -16,10 +16,11 @@ from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.aiperf_summary import summary_beside
 from paceline.sources.benchmarks.artifacts import RECORDS, SUMMARY
 from paceline.sources.benchmarks.runs import read_benchmarks
-from paceline.sources.benchmarks.values import value_at
+from paceline.sources.benchmarks.values import number_in, value_at
 from paceline.sources.compression import plain_name
 from paceline.sources.registry import find
 
+_COUNTS = ("total", "warmup_dropped", "profiled")
 _CONFIGURATION = (
     "hw",
     "framework",
@@ -101,13 +102,11 @@ def _as_result(run: Benchmark, skipped: Skipped) -> dict[str, Any]:
     return figures | {ERROR_RATE: errors / completed if completed else None}
 
 
-def _counts(result: dict[str, Any]) -> tuple[int, int] | None:
+def _counts(result: dict[str, Any]) -> tuple[float, float] | None:
     """Failed and completed requests, warm-up aside. `records_error_dropped` would include failed warm-up."""
-    total, warm_up, successes = (
-        value_at(result, int, "request_accounting", f"records_{name}")
-        for name in ("total", "warmup_dropped", "profiled")
-    )
-    if None in (total, warm_up, successes) or not 0 <= successes <= total - warm_up < 2**63:
+    accounting = value_at(result, dict, "request_accounting") or {}
+    total, warm_up, successes = (number_in(accounting.get(f"records_{name}")) for name in _COUNTS)
+    if total is None or warm_up is None or successes is None or not 0 <= successes <= total - warm_up <= total:
         return None
     return total - warm_up - successes, total - warm_up
 

@@ -126,6 +126,8 @@ def _number(value: object) -> float | None:
 
 
 def _why_absent(name: str, figures: Mapping[str, Any]) -> str:
+    if name.endswith("_tput_tps") and not figures.get("num_gpus"):
+        return ": the GPU count is unknown (give --gpus)"
     names = (name, name.rpartition(".")[0])
     if any(
         value in (None, {}) and f".{path}".endswith((f".{names[0]}", f".{names[1]}")) for path, value in figures.items()
