@@ -3,6 +3,8 @@ import statistics
 import numpy as np
 import pytest
 from builders.whatif import history, ns, run, served
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from paceline.benchmark import profiled
@@ -123,3 +125,33 @@ def test_one_prompt_length_gives_no_slope():
     requests = [replace(each, input_tokens=1000 + number % 3) for number, each in enumerate(served()[0])]
     speed = speed_of(requests)
     assert seconds(speed, 100_000, 101) == pytest.approx(seconds(speed, 1000, 101))
+
+
+@pytest.mark.parametrize(("reuses_prompts", "low"), [(False, 0.1 + 0.1 + 1.98), (True, 0.1 + 0.5 + 1.98)])
+def test_a_cache_that_the_benchmark_did_not_use_lowers_the_range_and_not_the_estimate(reuses_prompts, low):
+    turn, [request] = run("t", 0, 10, [(0, 10)])
+    work = work_of(history((turn, [replace(request, input_tokens=1000, cache_read_tokens=4000)])), Skipped())
+    weekly = retimed(work, fit(observe(RequestTable.of(served()[0])), reuses_prompts)).weekly_s
+    assert (weekly.estimate, weekly.low) == pytest.approx((0.1 + 0.5 + 1.98, low), rel=0.01)
+
+
+counts = st.sampled_from([0, 1, 2, 1000, 2**53])
+odd_requests = st.builds(
+    lambda start, ttft, decode, *tokens: Request(
+        start_ns=start,
+        ttft_s=ttft,
+        latency_s=ttft + decode,
+        **dict(zip(("input_tokens", "cache_read_tokens", "output_tokens"), tokens, strict=True)),
+    ),
+    st.sampled_from([None, 1, ns(0), ns(1)]),
+    st.sampled_from([1e-300, 1e-7, 1.0, 1e8]),
+    st.sampled_from([0.0, 1.0, 1e8]),
+    *[counts] * 3,
+)
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.lists(odd_requests, min_size=1, max_size=12))
+def test_any_benchmark_gives_finite_ordered_times(requests):
+    new = retimed(work_of(history(run("t", 0, 10, [(0, 5)])), Skipped()), speed_of(requests))
+    assert 4.99 <= new.weekly_s.low <= new.weekly_s.estimate <= new.weekly_s.high < np.inf

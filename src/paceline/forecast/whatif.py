@@ -112,6 +112,7 @@ def retimed(work: Work, speed: Speed) -> Retimed:
         name: (getattr(demand, name) < least / MARGIN) | (getattr(demand, name) > most * MARGIN)
         for name, (least, most) in zip(("prompt", "cached", "output"), speed.covered, strict=False)
     }
+    outside["cached"] |= demand.prompt - demand.cached > speed.most_fresh * MARGIN
     outside["cached"] &= speed.knows_cache
     outside["load"] = demand.ahead > speed.covered.ahead[1] * MARGIN + 0.5
     return Retimed(

@@ -29,6 +29,9 @@ class Speed(NamedTuple):
     """The same for each bootstrap draw."""
     covered: Demand
     """The least and the most of each."""
+    most_fresh: float
+    reuses_prompts: bool
+    """Whether its times are known to include hits in a prefix cache."""
     others: float
     others_tokens: float
     """What the benchmark's other clients had in flight, on average."""
@@ -46,16 +49,18 @@ class Speed(NamedTuple):
         cached = demand.cached * self.knows_cache
         tokens = np.maximum(demand.output - 1, 0)
         beyond = np.maximum(demand.prompt - self.covered.prompt[1], 0)
+        spared = beyond if self.reuses_prompts else np.maximum(beyond, demand.cached)
         return [
             *(demand.ahead, demand.ahead_tokens),
             *(np.ones(len(tokens)), demand.prompt - cached, cached),
             *(tokens, tokens * demand.prompt),
-            *(beyond, tokens * beyond),
+            *(spared, tokens * beyond, beyond),
         ]
 
 
-def fit(observed: Observed) -> Speed:
-    """Each array of coefficients has a row for the whole run, and then one for each draw."""
+def fit(observed: Observed, reuses_prompts: bool = False) -> Speed:
+    """Recorded cache reads show `reuses_prompts` too."""
+    # Each array of coefficients has a row for the whole run, and then one for each draw.
     demand, rows = observed.demand, len(observed.ttft_s)
     blocks = min(BLOCKS, rows)
     picks = np.array([np.ones(blocks), *stats.resamples(blocks, DRAWS, seed=0)])
@@ -79,15 +84,23 @@ def fit(observed: Observed) -> Speed:
     decode = regress([ones, _varying(demand.prompt)], observed.decode_s / np.maximum(tokens, 1), tokens)
     covered = Demand(*(np.array([column.min(), column.max()]) for column in demand))
 
-    # Past the longest prompt nothing was measured. Half of the draws let time grow no further there;
-    # in the others, the time to first token grows in proportion.
+    # Nothing was measured past the longest prompt, or of a cache that went unused. In half of the draws
+    # those tokens are free; in the others, the time to first token grows in proportion to the prompt.
     ttft, backlog, prompt = totals(observed.ttft_s, observed.backlog_s, demand.prompt).T
     slope = prefill[:, 1:].min(axis=1) if covered.cached[1] else prefill[:, 1]
-    beyond = np.zeros((len(picks), 2))
-    beyond[1::2] = -np.column_stack([slope, decode[:, 1]])[1::2]
-    beyond[2::2, 0] = np.maximum((ttft - waited[:, 0] * backlog) / np.maximum(prompt, 1) - slope, 0)[2::2]
-    seconds = np.hstack([queue, prefill, decode, beyond])
-    return Speed(seconds[0], seconds[1:], covered, stats.mean(observed.others), stats.mean(observed.others_tokens))
+    unmeasured = np.zeros((len(picks), 3))
+    unmeasured[1::2, :2] = -np.column_stack([slope, decode[:, 1]])[1::2]
+    unmeasured[2::2, 2] = np.maximum((ttft - waited[:, 0] * backlog) / np.maximum(prompt, 1) - slope, 0)[2::2]
+    seconds = np.hstack([queue, prefill, decode, unmeasured])
+    return Speed(
+        seconds=seconds[0],
+        draws=seconds[1:],
+        covered=covered,
+        most_fresh=float((demand.prompt - demand.cached).max()),
+        reuses_prompts=reuses_prompts or bool(covered.cached[1]),
+        others=stats.mean(observed.others),
+        others_tokens=stats.mean(observed.others_tokens),
+    )
 
 
 def _varying(lengths: Floats) -> Floats:

@@ -58,7 +58,7 @@ def _speeds(runs: Sequence[Benchmark], skipped: Skipped) -> list[tuple[Benchmark
     for run in runs:
         observed = observe(run.requests)
         if len(observed.ttft_s) >= MIN_REQUESTS and (observed.demand.output > 1).any():
-            speeds.append((run, fit(observed)))
+            speeds.append((run, fit(observed, bool(run.theoretical_cache_hit_rate))))
             skipped.add(
                 "benchmark request without both timings and lengths",
                 run.name,
@@ -108,10 +108,10 @@ def _endpoint(run: Benchmark, speed: Speed, work: Work, before: Recorded) -> End
 
 def _notes(run: Benchmark, speed: Speed, before: Recorded) -> Iterator[str]:
     if not speed.knows_cache and before.cached_share:
-        possible = run.theoretical_cache_hit_rate
-        yield (
-            "The benchmark records no cache use, so first-token times assume whatever hit rate it had"
-            f"{'' if possible is None else f' ({possible:.0%} at best)'}; yours is {before.cached_share:.0%}."
-        )
+        yours = f"{before.cached_share:.0%} of your prompt tokens were cached."
+        if possible := run.theoretical_cache_hit_rate:
+            yield f"{yours} The benchmark records no hits, so its own rate ({possible:.0%} at best) is assumed."
+        else:
+            yield f"{yours} The benchmark shows no cache use, so only the low end of each range assumes any."
     if run.sampled or (run.requests.ints("start_ns") < 0).all():
         yield "The benchmark does not show what was in flight, so its service time includes queueing."
