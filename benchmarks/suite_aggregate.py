@@ -1,0 +1,184 @@
+"""`aggregate`, `gate` and `whatif`."""
+
+import json
+import random
+import shutil
+from codecs import BOM_UTF8
+from functools import partial
+
+from harness import (
+    IMPORT_NUMPY,
+    PACELINE,
+    PYTHON,
+    SHARED,
+    WORK,
+    Command,
+    Row,
+    bare_pass,
+    beside,
+    beside_bare,
+    made,
+    row,
+    run_once,
+    time_in_turn,
+    workload,
+)
+from msgspec import Struct
+
+SMALL = SHARED / "data/aiperf/mock-013-vllm"
+REAL = SHARED / "data/aiperf/real-agentx-kimi-mi355x-c1"
+EXPORT = "aiperf_artifacts/server_metrics_export.json"
+RECORDS = "aiperf_artifacts/profile_export.jsonl"
+TRACES = "datasets--semianalysisai--cc-traces-weka-made/snapshots/0"
+
+
+class Stats(Struct):
+    total: float | None = None
+    sum: float | None = None
+    max: float | None = None
+    avg: float | None = None
+
+
+class Series(Struct):
+    endpoint_url: str
+    labels: dict[str, str] | None
+    stats: Stats
+
+
+class Metric(Struct):
+    series: list[Series]
+
+
+class Export(Struct):
+    metrics: dict[str, Metric]
+
+
+class Entry(Struct):
+    type: str
+    out: int = 0
+
+
+class Trace(Struct):
+    id: str
+    requests: list[Entry]
+
+
+def with_export(folder, size, slices, damaged=False):
+    """The small result, with its export grown to `size` by more engines and longer runs."""
+    shutil.copytree(SMALL, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(0o755)
+    metrics = json.loads((SMALL / EXPORT).read_text())["metrics"]
+    with (folder / EXPORT).open("wb") as file:
+        file.write(BOM_UTF8 * damaged + b'{\n  "metrics": {')
+        for number, (name, metric) in enumerate(metrics.items()):
+            one = metric["series"][0]
+            piece = one["timeslices"][0] | ({"avg": float("nan")} if damaged else {})
+            one = one | {"timeslices": [piece] * slices, "stats": one["stats"] | {"std": piece.get("avg")}}
+            text = json.dumps(one, indent=2).replace("\n", "\n        ").encode()
+            text = text.replace(b"mock-model", b"mock-\xff") if damaged else text
+            file.write(b"," * bool(number) + f'\n    "{name}": {{"series": ['.encode())
+            for engine in range(size // len(metrics) // len(text) + 1):
+                file.write(b"," * bool(engine) + text.replace(b'"engine": "0"', b'"engine": "%d"' % engine))
+            file.write(b"]}")
+        file.write(b"\n  }\n}")
+
+
+def with_traces(folder):
+    """About 300 MB, nearly all block hashes, as in the real datasets."""
+    rng = random.Random(3)
+    (folder / TRACES).mkdir(parents=True, exist_ok=True)
+    requests = [{"type": "n", "out": rng.randrange(2000), "hash_ids": list(range(30 * n))} for n in range(100)]
+    text = json.dumps(requests)
+    with (folder / TRACES / "traces.jsonl").open("w") as file:
+        file.writelines(f'{{"id": "trace{number}", "requests": {text}}}\n' for number in range(390))
+
+
+def aggregate(folder, *flags):
+    variables = {"RESULT_FILENAME": "result", "KV_OFFLOADING": "none", "FRAMEWORK": "vllm", "TP": 8}
+    return Command([PACELINE, "aggregate", *flags], variables | {"RESULT_DIR": folder, "AGENTIC_OUTPUT_DIR": WORK})
+
+
+def duckdb(folder):
+    return Command([PYTHON, SHARED / "tools/duckdb_baseline.py", folder / RECORDS])
+
+
+def rows():
+    numpy = Command(IMPORT_NUMPY)
+    full, lean = workload("aiperf", "--rows", 20_000), workload("aiperf", "--rows", 100_000, "--lean")
+    yield from records(numpy, full, lean)
+    yield from server_side()
+    yield from gate(numpy, lean)
+    yield from whatif(lean)
+
+
+def records(numpy, full, lean):
+    yield beside("aggregate", "a real hour, compressed", aggregate(REAL), "import numpy", numpy)
+    yield beside("aggregate", "20,000 rows", aggregate(full), "DuckDB", duckdb(full), at_most=1.25)
+    usual, baseline = time_in_turn(aggregate(lean), duckdb(lean))
+    yield row("aggregate", "100,000 lean rows", usual, "DuckDB", baseline, at_most=1.25)
+    call = "from paceline.jobs.aggregate import aggregate; aggregate()"
+    yield beside(
+        "aggregate()",
+        "100,000 lean rows",
+        aggregate(lean)._replace(words=[PYTHON, "-c", call]),
+        "DuckDB",
+        duckdb(lean),
+        runs=2,
+        at_most=1.25,
+    )
+    [large] = time_in_turn(aggregate(workload("aiperf", "--rows", 1_000_000, "--lean")), runs=1)
+    yield row("aggregate", "1,000,000 lean rows", large, "a tenth of the rows", usual, at_most=11)
+    per_row = (large.peak_mb - usual.peak_mb) * 1e6 / 900_000
+    yield Row("aggregate", "memory for each row added", f"{per_row:.0f} bytes", None, "200 bytes", per_row / 200, 1)
+
+
+def server_side():
+    [start_up] = time_in_turn(aggregate(SMALL))
+    clean = made("export-2gb", partial(with_export, size=2 * 10**9, slices=3600))
+    damaged = made("export-2gb-damaged", partial(with_export, size=2 * 10**9, slices=3600, damaged=True))
+    bare = bare_pass("suite_aggregate:Export", clean / EXPORT, runs=2)
+    for name, folder in [("2 GB of server metrics", clean), ("the same with NaN, a BOM and bad bytes", damaged)]:
+        [ours] = time_in_turn(aggregate(folder), runs=2)
+        yield beside_bare("aggregate", name, ours, start_up, bare)._replace(at_most_mb=300)
+    cache = made("traces", with_traces)
+    [ours] = time_in_turn(aggregate(SMALL, "--hf-hub-cache", cache), runs=2)
+    yield beside_bare(
+        "aggregate", "300 MB of traces", ours, start_up, bare_pass("suite_aggregate:Trace", cache, runs=2)
+    )
+
+
+def gate(numpy, lean):
+    rate = Command([PACELINE, "gate", REAL / "aiperf_artifacts", "--failed-request-threshold", 0.1])
+    yield beside("gate", "an error rate", rate, "import numpy", numpy)
+    run_once(aggregate(lean))
+    limits = ["--max", "ttft.p90=1h", "--min", "e2e_norm_intvty.p90=0.1"]
+    yield beside(
+        "gate",
+        "limits on a compact result",
+        Command([PACELINE, "gate", WORK / "result.json", *limits]),
+        "import numpy",
+        numpy,
+    )
+    yield beside(
+        "gate",
+        "limits on 100,000 lean rows",
+        Command([PACELINE, "gate", lean, *limits]),
+        "DuckDB",
+        duckdb(lean),
+        runs=2,
+    )
+
+
+def whatif(lean):
+    def command(benchmark, history):
+        return Command([PACELINE, "whatif", benchmark, "--history", history])
+
+    small, usual = workload("claude", "--copies", 6), workload("claude", "--copies", 60)
+    for name, benchmark, history in [
+        ("a real hour, 100 MB of history", REAL, small),
+        ("a real hour, 1 GB of history", REAL, usual),
+        ("100,000 lean rows, 100 MB of history", lean, small),
+    ]:
+        reading = Command([PACELINE, "report", benchmark, history, "--json"])
+        yield beside("whatif", name, command(benchmark, history), "report on both", reading, runs=2)
