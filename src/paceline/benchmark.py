@@ -35,6 +35,8 @@ class Benchmark(Struct, kw_only=True, eq=False):
     """The folder or file, named likewise, that holds this run and its like at other loads."""
     submission_valid: bool | None = None
     theoretical_cache_hit_rate: float | None = None
+    server_metrics: dict[str, Any] | None = None
+    """Under the corrected definitions. Filled only by jobs that want it, since the export can be huge."""
     sampled: bool = False
     """Whether the file holds only some of the run's requests, so that they give no rate."""
     absent: dict[str, str] = {}

@@ -1,7 +1,5 @@
 """The part of `report` for load generators' results."""
 
-from collections.abc import Sequence
-
 from paceline.benchmark import Benchmark, profiled
 from paceline.jobs.gpu_counts import set_gpus
 from paceline.jobs.report_options import ReportOptions
@@ -28,23 +26,21 @@ def report_benchmarks(found: Found, options: ReportOptions, skipped: Skipped) ->
     benchmarks = read_benchmarks(found, skipped, extras, lenient=True, look_beside=False)
     benchmarks = without_copies(benchmarks, skipped, anywhere=True)
     set_gpus(benchmarks, options.gpus)
-    reports = [_report(benchmark, by, options.window_s, limits, skipped) for benchmark in benchmarks]
+    for benchmark in benchmarks:
+        add_server_metrics(benchmark, skipped)
+    reports = [benchmark_report(benchmark, by, options.window_s, limits) for benchmark in benchmarks]
     if not any(report.totals.requests or report.format == "compact" for report in reports):
         raise Refused(_no_success(reports[0]))
     return reports
 
 
-def _report(
-    benchmark: Benchmark, by: Sequence[str], window_s: float | None, limits: dict[str, float], skipped: Skipped
-) -> BenchmarkReport:
-    successes = profiled(benchmark.requests)
-    report = benchmark_report(benchmark, successes, by, window_s, limits)
+def add_server_metrics(benchmark: Benchmark, skipped: Skipped) -> None:
+    """From the server export beside a run's records, if there is one."""
     if benchmark.format == "aiperf" and server_export_beside(benchmark.path):
         from paceline.jobs.server_side import server_side
 
-        server = server_side(benchmark.path, successes, skipped)
-        report.server_metrics = rounded(server) if server["present"] else None
-    return report
+        if (server := server_side(benchmark.path, profiled(benchmark.requests), skipped))["present"]:
+            benchmark.server_metrics = rounded(server)
 
 
 def _no_success(report: BenchmarkReport) -> str:

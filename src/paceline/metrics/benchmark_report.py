@@ -71,8 +71,9 @@ def few_samples(count: int) -> list[str]:
 
 
 def benchmark_report(
-    benchmark: Benchmark, successes: RequestTable, by: Sequence[str], window_s: float | None, limits: dict[str, float]
+    benchmark: Benchmark, by: Sequence[str], window_s: float | None, limits: dict[str, float]
 ) -> BenchmarkReport:
+    successes = profiled(benchmark.requests)
     report = BenchmarkReport(
         name=benchmark.name,
         path=str(benchmark.path),
@@ -84,6 +85,7 @@ def benchmark_report(
         submission_valid=benchmark.submission_valid,
         totals=totals_of(successes),
         request_metrics=rounded(figures_of(benchmark, successes=successes)),
+        server_metrics=benchmark.server_metrics,
         notes=list(benchmark.notes),
     )
     if benchmark.format == "compact":

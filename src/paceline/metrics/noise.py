@@ -82,11 +82,15 @@ def within_run(successes: RequestTable, axis: str, stat: str, throughput: str) -
     # By Little's law throughput is tokens over time in flight, times the load, which is held as it was.
     rates = _ratios(draws, hands, tokens, latency, is_positive(latency))
     valid = is_positive(seconds)
+    freedom = math.inf
     if stat == "mean":
         figures = _ratios(draws, hands, seconds, np.ones(len(seconds)), valid)
     else:
-        figures = _percentiles(draws, hands[valid], seconds[valid], float(stat[1:]) / 100)
-    return Noise(_error(figures, hands[valid]), _error(rates, hands), over, count)
+        share = float(stat[1:]) / 100
+        figures = _percentiles(draws, hands[valid], seconds[valid], share)
+        # Only the units near a percentile tell its error, which is then as rough as if this few had been seen.
+        freedom = 2 * math.sqrt(math.pi * count * share * (1 - share))
+    return Noise(_error(figures, hands[valid], freedom), _error(rates, hands), over, count)
 
 
 def _units(successes: RequestTable) -> tuple[NDArray[np.intp], str]:
@@ -122,8 +126,8 @@ def _percentiles(draws: Floats, hands: NDArray[np.intp], values: Floats, share: 
     return np.asarray(values[order[np.minimum(np.array(ranks, np.intp), size - 1)]])
 
 
-def _error(estimates: Floats, hands: NDArray[np.intp]) -> Error | None:
+def _error(estimates: Floats, hands: NDArray[np.intp], most_freedom: float = math.inf) -> Error | None:
     count, logs = np.count_nonzero(np.bincount(hands)), np.log(estimates[is_positive(estimates)])
     if count < MIN_UNITS or not len(logs):
         return None
-    return Error(deviation(logs) * math.sqrt(count / (count - 1)), int(count) - 1)
+    return Error(deviation(logs) * math.sqrt(count / (count - 1)), min(int(count) - 1, most_freedom))

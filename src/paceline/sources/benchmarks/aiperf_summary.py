@@ -22,6 +22,7 @@ class Summary(Struct, kw_only=True):
     invalid_reasons: list[str] = []
     model: str | None = None
     concurrency: int | None = None
+    measured_phases: int = 1
     was_cancelled: bool = False
 
     @property
@@ -47,6 +48,7 @@ def read_summary(path: StrPath, skipped: Skipped) -> Summary:
         model=value_at(tree, str, "input_config", "models", "items", 0, "name")
         or value_at(tree, str, "input_config", "endpoint", "model_names", 0),
         concurrency=loads.pop() if len(loads) == 1 else None,
+        measured_phases=len(phases) or 1,
         was_cancelled=tree.get("was_cancelled") is True,
     )
 

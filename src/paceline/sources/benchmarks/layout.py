@@ -18,6 +18,7 @@ Parts = tuple[str, ...]
 
 _EXTENSION = re.compile(r"(\.jsonl?)?(\.gz|\.zst)?$", re.IGNORECASE)
 _DIGITS = re.compile(r"([0-9]+)")
+_VARIED = re.compile(r"(?:concurrency|rate|run|trial)_[0-9.]+")
 _LOAD = re.compile(r"(?:^|__)(?:concurrency|request_rate|rate)_[\d.]+")
 
 
@@ -61,10 +62,9 @@ def place_of(path: Path, number: int | None = None) -> Place:
     return Place(tuple(parts), repeat, (*parts[:-1], *filter(None, [others])))
 
 
-def variation(path: Path) -> tuple[str, str]:
-    """Which run of a sweep or of repeats this is; empty for neither."""
-    place = place_of(path)
-    return "".join(_LOAD.findall(place.configuration[-1])), place.repeat
+def variation(name: str) -> tuple[str, ...]:
+    """Which run of a sweep or of repeats a name stands for; empty for neither."""
+    return tuple(_VARIED.findall(name))
 
 
 def give_names(benchmarks: Sequence[Benchmark]) -> None:
@@ -74,13 +74,19 @@ def give_names(benchmarks: Sequence[Benchmark]) -> None:
         seen[benchmark.path] += 1
         places.append(place_of(benchmark.path, seen[benchmark.path] if sharing[benchmark.path] > 1 else None))
     names, sweeps = _shortest(place.configuration for place in places), _shortest(place.sweep for place in places)
-    taken = Counter[str]()
     for benchmark, place in zip(benchmarks, places, strict=True):
-        name = "/".join(filter(None, [names[place.configuration], place.repeat]))
-        taken[name] += 1
-        benchmark.name = name if taken[name] == 1 else f"{name} ({taken[name]})"
+        benchmark.name = "/".join(filter(None, [names[place.configuration], place.repeat]))
         benchmark.repeat_of = names[place.configuration] if place.repeat else None
         benchmark.sweep = sweeps[place.sweep]
+
+
+def tell_apart(benchmarks: Sequence[Benchmark]) -> None:
+    taken = Counter[str]()
+    for benchmark in benchmarks:
+        taken[benchmark.name] += 1
+        if (number := taken[benchmark.name]) > 1:
+            benchmark.name += f" ({number})"
+            benchmark.repeat_of = benchmark.repeat_of and f"{benchmark.repeat_of} ({number})"
 
 
 def _shortest(paths: Iterable[Parts]) -> dict[Parts, str]:

@@ -10,10 +10,10 @@ import numpy as np
 
 from paceline.benchmark import Benchmark
 from paceline.problems import Refused, Skipped
-from paceline.sources.benchmarks import FORMATS, aiperf, aiperf_other
+from paceline.sources.benchmarks import EXPORT, FORMATS, aiperf, aiperf_other
 from paceline.sources.benchmarks.aiperf_summary import Summary, read_summary, summary_beside
 from paceline.sources.benchmarks.compact import dataset_name
-from paceline.sources.benchmarks.layout import give_names, natural_order, variation
+from paceline.sources.benchmarks.layout import give_names, natural_order, tell_apart, variation
 from paceline.sources.benchmarks.pairing import paired, results_near
 from paceline.sources.parallel import map_pieces
 from paceline.sources.registry import Found
@@ -40,11 +40,15 @@ def read_benchmarks(
         raise Refused(faults[0])
     for fault in faults:
         skipped.add("result file that gives no run", fault)
+    exports = set(found.get(EXPORT, []))
+    named = [run for run in documents if run.path in exports]
+    documents = [run for run in documents if run.path not in exports]
     raw = without_copies([*raw, *(run for run in documents if run.format != "compact")], skipped, anywhere=False)
     results = [run for run in documents if run.format == "compact"]
     left = paired(raw, results, results_near(raw, results) if look_beside else [])
-    benchmarks = [*raw, *_distinct(left, skipped)]
-    give_names(benchmarks)
+    benchmarks = _distinct([*raw, *left, *named], skipped)
+    give_names([run for run in benchmarks if run.path not in exports])
+    tell_apart(benchmarks)
     return benchmarks
 
 
@@ -53,7 +57,7 @@ def without_copies(runs: Sequence[Benchmark], skipped: Skipped, *, anywhere: boo
     kept = []
     alike: dict[object, list[Benchmark]] = {}
     for run in runs:
-        where = variation(run.path) if anywhere else run.path.parent
+        where = variation(run.name) if anywhere else run.path.parent
         earlier = alike.setdefault((where, len(run.requests), int(run.requests.ints("end_ns").max(initial=0))), [])
         if len(run.requests) and any(_same_requests(run.requests, other.requests) for other in earlier):
             skipped.add("copy of a run", str(run.path))
@@ -68,15 +72,16 @@ def _same_requests(ours: RequestTable, theirs: RequestTable) -> bool:
     return all(np.array_equal(ours.floats(name), theirs.floats(name), equal_nan=True) for name in names)
 
 
-def _distinct(results: Sequence[Benchmark], skipped: Skipped) -> list[Benchmark]:
-    """CI publishes each result alone and again in an array. Of the two, the file has the better name."""
-    sharing = Counter(result.path for result in results)
+def _distinct(runs: Sequence[Benchmark], skipped: Skipped) -> list[Benchmark]:
+    """CI publishes each compact result alone and again in an array. Of the two, the file has the better name."""
+    sharing = Counter(run.path for run in runs)
     first: dict[bytes, Benchmark] = {}
-    for result in sorted(results, key=lambda result: sharing[result.path]):
-        if first.setdefault(msgspec.json.encode(result.compact, order="sorted"), result) is not result:
-            skipped.add("copy of a run", str(result.path))
-    kept = set(map(id, first.values()))
-    return [result for result in results if id(result) in kept]
+    copies = set()
+    for run in sorted((run for run in runs if run.format == "compact"), key=lambda run: sharing[run.path]):
+        if first.setdefault(msgspec.json.encode(run.compact, order="sorted"), run) is not run:
+            skipped.add("copy of a run", str(run.path))
+            copies.add(run)
+    return [run for run in runs if run not in copies]
 
 
 def _aiperf_runs(
@@ -105,6 +110,8 @@ def _aiperf_run(path: Path, requests: RequestTable, summary: Summary) -> Benchma
     )
     if summary.submission_valid is False and summary.invalid_reasons:
         run.notes.append(f"AIPerf's reasons for an invalid submission: {', '.join(summary.invalid_reasons)}.")
+    if summary.measured_phases > 1:
+        run.notes.append(f"The figures span the run's {summary.measured_phases} profiling phases.")
     if summary.was_cancelled:
         run.notes.append("The run was stopped before its end.")
     if (counted := summary.successes) is not None and counted > len(requests):
