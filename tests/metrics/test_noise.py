@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from paceline.metrics.noise import between_runs, change, within_run
+from paceline.metrics.request_metrics import latency_metrics
+from paceline.tables import Labels, RequestTable
+
+
+def run_of(seed, conversations, turns):
+    """Latency depends mostly on the conversation."""
+    rng = np.random.default_rng(seed)
+    latency = np.repeat(rng.lognormal(0, 0.4, conversations), turns) * rng.lognormal(0, 0.1, conversations * turns)
+    names = [f"c{number}::sa:{turn}" for number in range(conversations) for turn in range(turns)]
+    columns = {"latency_s": latency, "output_tokens": np.full(len(names), 50), "conversation": Labels.of(names)}
+    return RequestTable(len(names), columns)
+
+
+@pytest.mark.parametrize(("conversations", "turns", "stat"), [(60, 10, "p90"), (20, 5, "mean"), (600, 1, "p75")])
+def test_runs_of_one_system_seldom_differ_beyond_noise(conversations, turns, stat):
+    def figure(seed):
+        run = run_of(seed, conversations, turns)
+        return latency_metrics(run)["e2e_norm_intvty"][stat], within_run(run, "e2e_norm_intvty", stat, "total").x
+
+    alarms = sum(change(*figure(2 * n), *figure(2 * n + 1)).beyond_noise for n in range(40))
+    assert alarms <= 5
+
+
+def test_the_error_of_a_mean_and_of_throughput_is_the_textbook_one():
+    run = run_of(1, 5000, 1)
+    latency = run.floats("latency_s")
+    noise = within_run(run, "e2el", "mean", "total")
+    expected = latency.std() / latency.mean() / 5000**0.5
+    assert (noise.x.standard, noise.throughput.standard) == pytest.approx((expected, expected), rel=0.15)
+
+
+def test_the_error_of_a_median_is_the_textbook_one():
+    expected = 1.2533 * np.hypot(0.4, 0.1) / 20_000**0.5
+    errors = [within_run(run_of(seed, 20_000, 1), "e2el", "p50", "total").x.standard for seed in range(4)]
+    assert np.mean(errors) == pytest.approx(expected, rel=0.2)
+
+
+def test_two_conversations_give_no_interval():
+    assert within_run(run_of(1, 2, 100), "e2el", "p90", "total") == (None, None, "conversations", 2)
+
+
+def test_repeats_give_a_t_interval():
+    low, high = between_runs(np.exp([-0.1, 0, 0.1]).tolist()).around(1)
+    assert np.log([low, high]) == pytest.approx([-4.3027 * 0.1 / 3**0.5, 4.3027 * 0.1 / 3**0.5])
