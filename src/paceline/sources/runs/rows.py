@@ -21,7 +21,8 @@ _OUTCOMES: tuple[Outcome, ...] = ("completed", "failed", "unknown")
 _SIZES: tuple[Size, ...] = get_args(Size)
 
 Word = TypeVar("Word", bound=str)
-Count = Annotated[float, Meta(ge=0, lt=2**53)]
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+LooseCount = Annotated[float, Meta(ge=0, lt=2**53)]
 """pandas writes a column of whole numbers with a gap in it as `10.0`."""
 Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
 Week = Annotated[str, Meta(pattern=r"^[0-9]{4}-W[0-9]{2}\Z")]
@@ -40,11 +41,11 @@ class RunRow(Struct, gc=False, kw_only=True, omit_defaults=True):
     risk: str | None = None
     size: str | None = None
     duration_s: Seconds | None = None
-    tool_calls: Count | None = None
-    tokens: Count | None = None
-    retries: Count | None = None
+    tool_calls: LooseCount | None = None
+    tokens: LooseCount | None = None
+    retries: LooseCount | None = None
     outcome: str | None = None
-    parallel_agents: Count | None = None
+    parallel_agents: LooseCount | None = None
     contributor: str | None = None
     week: Week | None = None
     batch: str | None = None
