@@ -60,8 +60,9 @@ def _aggregated(settings: Settings, target: Path) -> Aggregated:
     skipped = Skipped()
     summary = _summary(exports[0], skipped)
     dataset = (summary.dataset or {}).get("hf_dataset_name")
-    trace_files = traces.trace_files(traces.hub_cache(settings.values), dataset if isinstance(dataset, str) else None)
-    requests = read_records(exports[0], skipped, EXTRAS if trace_files else ())
+    cache = traces.hub_cache(settings.values)
+    trace_files = traces.trace_files(cache, dataset if isinstance(dataset, str) else None, skipped)
+    requests = read_records(exports[0].absolute(), skipped, EXTRAS if trace_files else ())
     accounting = request_accounting(requests, "agentx")
     requests = profiled(requests)
     figures = request_metrics(

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from builders.agentx import record, write
@@ -60,3 +61,14 @@ def test_damaged_traces_are_passed_over_and_a_repeated_id_replaces_the_earlier(a
     result = aggregated([record(conversation_id="t", turn_index=0)], HF_HUB_CACHE=".")
     assert asked(result) == 5
     assert [warning.split()[-1] for warning in result["warnings"][1:]] == ["a.jsonl:2)", "b.json)"]
+
+
+def test_a_cache_that_cannot_be_listed_costs_only_the_expected_lengths(aggregated, work, monkeypatch):
+    def denied(folder):
+        raise PermissionError(13, "Permission denied", str(folder))
+
+    write(snapshot(work) / "a.jsonl", [TRACE])
+    monkeypatch.setattr(Path, "iterdir", denied)
+    result = aggregated([record(conversation_id="t", turn_index=0)], HF_HUB_CACHE=work)
+    assert (result["num_requests_successful"], asked(result)) == (1, None)
+    assert "Permission denied" in aggregated.outcome.err

@@ -43,8 +43,24 @@ def hub_cache(env: Mapping[str, str]) -> Path:
     return Path(env.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface"), "hub")
 
 
-def trace_files(cache: Path, dataset: str | None) -> list[Path]:
+def trace_files(cache: Path, dataset: str | None, skipped: Skipped) -> list[Path]:
     """Those of the newest snapshot of the named dataset, or of any of AgentX's if none is named."""
+    try:
+        return _newest_files(cache.absolute(), dataset)
+    except OSError as error:
+        skipped.add(f"traces: unreadable folder ({error.strerror})", str(error.filename))
+        return []
+
+
+def asked_lengths(files: list[Path], requests: RequestTable, skipped: Skipped) -> Ints:
+    """For each request, the length that its trace asked for, or unknown."""
+    traces = _read_traces(files, skipped)
+    places = zip(*map(requests.values, _PLACE_COLUMNS), strict=True)
+    lengths = (_asked_length(traces, *place) for place in places)
+    return np.fromiter((UNKNOWN if length is None else length for length in lengths), np.int64, len(requests))
+
+
+def _newest_files(cache: Path, dataset: str | None) -> list[Path]:
     if not os.path.isdir(cache):
         return []
     if dataset:
@@ -59,17 +75,8 @@ def trace_files(cache: Path, dataset: str | None) -> list[Path]:
     return []
 
 
-def asked_lengths(files: list[Path], requests: RequestTable, skipped: Skipped) -> Ints:
-    """For each request, the length that its trace asked for, or unknown."""
-    traces = _read_traces(files, skipped)
-    places = zip(*map(requests.values, _PLACE_COLUMNS), strict=True)
-    lengths = (_asked_length(traces, *place) for place in places)
-    return np.fromiter((UNKNOWN if length is None else length for length in lengths), np.int64, len(requests))
-
-
 def _read_traces(files: list[Path], skipped: Skipped) -> dict[str, _Lengths]:
     """By id; a repeated id replaces the earlier."""
-    files = [path.absolute() for path in files]
     spans = [span for path in files for span in (split(path) if _has_lines(path.name) else [Span(str(path))])]
     traces: dict[str, _Lengths] = {}
     for found, faults in map_pieces(_read_span, spans, sum(map(os.path.getsize, files))):
