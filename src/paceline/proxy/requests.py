@@ -1,0 +1,96 @@
+"""What the proxy learns from a request, and the one change that it makes to one."""
+
+import json
+import re
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from paceline.calls import Api
+from paceline.sources.decoding import REJECTED, Undecodable, salvage
+
+_APIS: tuple[tuple[Api, str], ...] = (
+    # These repeat the usage of an earlier reply, or run no model.
+    ("other", r"/(responses|completions|messages|threads|batches)/(?!compact$)."),
+    ("chat", r"/chat/completions$"),
+    ("completions", r"/completions$"),
+    ("responses", r"/responses(/compact)?$"),
+    ("embeddings", r"/embeddings$|/api/embed$|:(embedContent|batchEmbedContents)$"),
+    ("messages", r"/messages$"),
+    ("gemini", r"(:|%3A)(generateContent|streamGenerateContent)$"),
+    ("ollama", r"/api/(chat|generate)$"),
+)
+_ASK = b',"stream_options":{"include_usage":true}}'
+
+
+class Asked(msgspec.Struct, gc=False):
+    model: str | None = None
+    stream: bool | None = None
+    n: int | None = None
+    stream_options: Any = msgspec.UNSET
+
+
+_decode_asked = msgspec.json.Decoder(Asked).decode
+_decode_any = msgspec.json.Decoder().decode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+@lru_cache(maxsize=256)
+def api_of(method: bytes, path: bytes) -> Api:
+    if method != b"POST":
+        return "other"
+    text = path.decode("latin-1").rstrip("/")
+    return next((api for api, pattern in _APIS if re.search(pattern, text)), "custom")
+
+
+def asked_in(body: bytes) -> Asked:
+    try:
+        return _decode_asked(body)
+    except REJECTED:
+        try:
+            return salvage(body, Asked, lambda _: None)
+        except Undecodable:
+            return Asked()
+
+
+def asking_for_usage(body: bytes, asked: Asked) -> bytes | None:
+    """The body of a streamed request with `include_usage` set; `None` if it is set, or cannot be."""
+    options = asked.stream_options
+    if options is msgspec.UNSET:
+        text = body.rstrip()
+        return text[:-1] + _ASK if text.endswith(b"}") and b"\0" not in text[:4] else None
+    if options is not None and (not isinstance(options, dict) or options.get("include_usage")):
+        return None
+    try:
+        fields = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+    except REJECTED:
+        return None
+    return msgspec.json.encode({**fields, "stream_options": {**(options or {}), "include_usage": True}})
+
+
+def digest(text: bytes) -> str:
+    return sha256(text).hexdigest()[:16]
+
+
+def key_of(path: bytes, body: bytes) -> str:
+    """The same for the same JSON, whatever its spacing and the order of its keys."""
+    try:
+        content = _encode_sorted(_decode_any(body))
+    except REJECTED:
+        content = _as_python_writes(body)
+    hashed = sha256(path + b"\n")
+    hashed.update(content)
+    return hashed.hexdigest()[:16]
+
+
+def nemo_key_of(body: bytes) -> str:
+    return digest(_as_python_writes(body))
+
+
+def _as_python_writes(body: bytes) -> bytes:
+    try:
+        return json.dumps(json.loads(body), sort_keys=True).encode()
+    except (ValueError, RecursionError):
+        return body

@@ -1,0 +1,237 @@
+"""What NeMo Evaluator 0.2 leaves: `response_stats_cache/cache.db` and `eval_factory_metrics.json`."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Raw, Struct
+
+from paceline.calls import METRICS_FILE, Call, Count, NemoState, RunTimes, Seconds, Small, Tally
+from paceline.problems import Refused, Skipped
+from paceline.records import NS_PER_S
+from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, read_document, salvage
+from paceline.sources.traffic.diskcache import entries
+from paceline.sources.traffic.usage import Usage, record_usage
+
+T = TypeVar("T")
+Mean = Annotated[float, Meta(ge=0, le=2**40)]
+
+STATS_FOLDER = "response_stats_cache"
+AGGREGATE_KEY = "interceptor_state"
+KINDS = ("prompt", "completion", "total")
+_STATS = re.compile(rb'"response_stats"\s*:\s*\{')
+
+
+class NothingToRead(Refused):
+    """A sound file that holds nothing of NeMo's."""
+
+
+class Row(Struct, gc=False):
+    status_code: Count
+    timestamp: Seconds = 0
+    run_id: Count = 0
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    total_tokens: Count | None = None
+    finish_reason: str | None = None
+    tool_calls_count: Small | None = None
+    function_calls_count: Small = 0
+
+
+class Run(Struct):
+    """Times are epoch seconds in the database, and local time in the metrics file."""
+
+    run_start: Seconds | str | None = None
+    first_request_time: Seconds | str | None = None
+    last_request_time: Seconds | str | None = None
+    inference_time: Seconds = 0
+
+
+class Stats(Struct):
+    count: Count = 0
+    successful_count: Count = 0
+    retry_count: Count = 0
+    avg_prompt_tokens: Mean | None = None
+    avg_completion_tokens: Mean | None = None
+    avg_total_tokens: Mean | None = None
+    max_prompt_tokens: Count | None = None
+    max_completion_tokens: Count | None = None
+    max_total_tokens: Count | None = None
+    sum_prompt_tokens: Count | None = None
+    sum_completion_tokens: Count | None = None
+    sum_total_tokens: Count | None = None
+    total_prompt_tokens: Count | None = None
+    total_completion_tokens: Count | None = None
+    total_total_tokens: Count | None = None
+    avg_latency_ms: Mean | None = None
+    max_latency_ms: Mean | None = None
+    tool_calls_count: Count = 0
+    function_calls_count: Count = 0
+    finish_reason: dict[str, Count] = {}
+    status_codes: dict[str, Count] = {}
+    run_id: Count = 0
+    last_request_time: Seconds | None = None
+    inference_run_times: dict[str, Run] = {}
+
+
+class Start(Struct):
+    run_id: Count = 0
+    start: str = ""
+
+
+class Aggregate(Struct):
+    aggregated_stats: Stats | None = None
+    run_ids: list[Start] = []
+    seen_cache_keys: list[str] = []
+
+
+class MetricsFile(Struct):
+    response_stats: Stats | None = None
+    paceline: Raw = Raw()
+
+
+def recognises(path: Path, head: bytes) -> bool:
+    if head.startswith(b"SQLite format 3\0"):
+        return path.parent.name == STATS_FOLDER or (AGGREGATE_KEY.encode() in head and b"store_time" in head)
+    if not (head.lstrip().startswith(b"{") and _STATS.search(head)):
+        return False
+    try:
+        return read_document(path, MetricsFile, Skipped()).response_stats is not None
+    except Refused:
+        return path.name == METRICS_FILE
+
+
+def read_states(paths: Iterable[Path], skipped: Skipped) -> tuple[list[tuple[Path, NemoState]], list[Refused]]:
+    """The fullest account of each evaluation with its file, and what was wrong with the files of no use."""
+    states, faults = [], []
+    for path in paths:
+        try:
+            states.append((path, _database(path, skipped) if _is_database(path) else _metrics_file(path, skipped)))
+        except Refused as fault:
+            faults.append(fault)
+            if not isinstance(fault, NothingToRead):
+                skipped.add("unusable file of NeMo's", str(path))
+    best: list[tuple[Path, NemoState]] = []
+    taken: set[object] = set()
+    for path, state in sorted(states, key=lambda entry: (-entry[1].count, not _is_database(entry[0]))):
+        marks: set[object] = {*state.marks}
+        if _is_database(path) or path.name == METRICS_FILE:
+            marks.add(output_folder(path))
+        if not marks & taken:
+            best.append((path, state))
+        taken |= marks
+    return sorted(best, key=lambda entry: entry[0]), faults
+
+
+def output_folder(path: Path) -> Path:
+    return path.parent.parent if _is_database(path) and path.parent.name == STATS_FOLDER else path.parent
+
+
+def decoded(text: bytes, shape: type[T], place: Path, skipped: Skipped) -> T | None:
+    try:
+        value: T = decoder_of(shape).decode(text)
+    except REJECTED:
+        try:
+            return salvage(text, shape, lambda reason: skipped.add(reason, str(place)))
+        except Undecodable as error:
+            skipped.add(f"row is {error}", str(place))
+            return None
+    return value
+
+
+def _is_database(path: Path) -> bool:
+    return path.suffix.lower() == ".db"
+
+
+def _database(path: Path, skipped: Skipped) -> NemoState:
+    aggregate, rows = Aggregate(), []
+    marks: list[str] = []
+    for key, value in entries(path, skipped):
+        if key == AGGREGATE_KEY:
+            aggregate = decoded(value, Aggregate, path, skipped) or aggregate
+        elif row := decoded(value, Row, path, skipped):
+            rows.append(row)
+            marks = marks or [key]
+    stats = aggregate.aggregated_stats or Stats()
+    if not (rows or stats.count):
+        raise NothingToRead(f"{path}: NeMo recorded no response here")
+    state = _state(stats, [*marks, *(run.start for run in aggregate.run_ids if run.start)])
+    state.run_id = max([state.run_id, *(run.run_id for run in aggregate.run_ids), *(row.run_id for row in rows)])
+    state.last_request_time = max([state.last_request_time, *(row.timestamp for row in rows)])
+    state.finished_keys = [key[:16] for key in aggregate.seen_cache_keys if is_cache_key(key)]
+    if len(rows) < stats.count:
+        state.approximate = f"NeMo kept {len(rows):,} of {stats.count:,} per-request rows"
+        _count_from(stats, state.tally)
+    elif len(rows) == stats.count and stats.retry_count and stats.sum_total_tokens is not None:
+        _count_from(stats, state.tally)  # exact sums without the retries, which the rows do not mark
+    else:
+        state.calls = list(map(_call, rows))
+    return state
+
+
+def is_cache_key(key: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{64}", key))
+
+
+def _metrics_file(path: Path, skipped: Skipped) -> NemoState:
+    document = read_document(path, MetricsFile, skipped)
+    if len(document.paceline):
+        raise NothingToRead(f"{path}: written by `paceline proxy`; give its state folder instead")
+    if not (stats := document.response_stats) or not stats.count:
+        raise NothingToRead(f"{path}: NeMo recorded no response here")
+    state = _state(
+        stats, [run.run_start for run in stats.inference_run_times.values() if isinstance(run.run_start, str)]
+    )
+    state.approximate = "only NeMo's metrics file is left, and it may be 99 responses behind"
+    _count_from(stats, state.tally)
+    return state
+
+
+def _state(stats: Stats, marks: list[str]) -> NemoState:
+    state = NemoState(marks, run_id=stats.run_id, last_request_time=stats.last_request_time or 0)
+    if stats.avg_latency_ms is not None:
+        state.tally.latency_ns, state.tally.latency_known = round(stats.avg_latency_ms * 1e6) * stats.count, stats.count
+        state.tally.max_latency_ns = round((stats.max_latency_ms or 0) * 1e6)
+    for name, run in stats.inference_run_times.items():
+        first, last = _epoch(run.first_request_time), _epoch(run.last_request_time)
+        if first and last and name.isdecimal() and len(name) < 10:
+            state.runs[name] = RunTimes(_epoch(run.run_start) or first, first, last, run.inference_time)
+            state.run_id = max(state.run_id, int(name))
+    return state
+
+
+def _count_from(stats: Stats, tally: Tally) -> None:
+    tally.count, tally.successes, tally.retries = stats.count, stats.successful_count, stats.retry_count
+    tally.tool_calls, tally.function_calls = stats.tool_calls_count, stats.function_calls_count
+    tally.finish_reasons, tally.status_codes = stats.finish_reason, stats.status_codes
+    for kind in KINDS:
+        exact, written, mean, most = (getattr(stats, f"{how}_{kind}_tokens") for how in ("sum", "total", "avg", "max"))
+        estimate = None if mean is None else round(mean * stats.successful_count)
+        if (tokens := next((n for n in (exact, written, estimate) if n is not None), None)) is not None:
+            tally.tokens[kind], tally.tokens_known[kind] = tokens, stats.successful_count
+        if most is not None:
+            tally.max_tokens[kind] = most
+
+
+def _call(row: Row) -> Call:
+    call = Call(api="custom", status=row.status_code, end_ns=round(row.timestamp * NS_PER_S))
+    if row.status_code != 200:
+        call.error = f"HTTP {row.status_code}"
+    elif row.prompt_tokens is None and row.completion_tokens is None and row.tool_calls_count is None:
+        call.error = "reply that NeMo did not read"
+    else:
+        call.finish_reason = row.finish_reason
+        call.tool_calls, call.function_calls = row.tool_calls_count or 0, row.function_calls_count
+        if row.prompt_tokens or row.completion_tokens or row.total_tokens:  # NeMo writes 0 for what it cannot find
+            record_usage(call, Usage(row.prompt_tokens, row.completion_tokens, row.total_tokens))
+    return call
+
+
+def _epoch(time: float | str | None) -> float | None:
+    try:
+        seconds = datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time
+    except (ValueError, OverflowError, OSError):
+        return None
+    return seconds if seconds and 0 < seconds < 9e9 else None

@@ -1,0 +1,169 @@
+"""Reads journal segments, whole or as they grow. A call is identified by its process and its `n`."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from paceline.calls import Call, Ended, NemoState, Started
+from paceline.problems import Skipped
+from paceline.recordings import Process, Recording, call_table
+from paceline.sources.compression import is_compressed
+from paceline.sources.jsonl import Lines, Span, split
+from paceline.sources.parallel import map_pieces
+from paceline.sources.traffic import JOURNAL
+from paceline.sources.traffic.journal import check_version, segments_in
+from paceline.tables import Labels, RequestTable
+
+_DIGESTS = re.compile(r"[0-9a-fA-F]{48}")
+
+
+class Line(Call, gc=False):
+    paceline_journal: int = 0
+    started: Started | None = None
+    ended: Ended | None = None
+
+
+class Piece(NamedTuple):
+    path: str
+    parts: list[RequestTable | Started | Ended]
+    skipped: Skipped
+    offset: int
+
+
+def read_pieces(paths: Sequence[Path]) -> list[Piece]:
+    spans = [span for path in paths for span in split(path)]
+    return list(map_pieces(read_span, spans, sum(map(os.path.getsize, paths))))
+
+
+def read_span(span: Span, live: bool = False) -> Piece:
+    skipped = Skipped()
+    lines = Lines(span, Line, skipped, live=live)
+    parts: list[RequestTable | Started | Ended] = []
+    for batch in lines.batches():
+        parts += _plain_calls(batch) or _sorted_out(batch, span.path, skipped)
+    return Piece(span.path, _joined(parts), skipped, lines.offset)
+
+
+def recording_of(folder: Path, pieces: Sequence[Piece], nemo: NemoState | None, skipped: Skipped) -> Recording:
+    started: dict[str, Started] = {}
+    ended: dict[str, Ended] = {}
+    tables: dict[str, list[RequestTable]] = {}
+    current: dict[str, str] = {}
+    for piece in pieces:
+        skipped.merge(piece.skipped)
+        for part in piece.parts:
+            name = current.get(piece.path) or Path(piece.path).name.partition(".")[0]
+            if isinstance(part, Started):
+                current[piece.path], started[part.id] = part.id, part
+            elif isinstance(part, Ended):
+                ended[name] = part
+            else:
+                tables.setdefault(name, []).append(part)
+    for name in tables.keys() - started.keys():
+        started[name] = Started(name, int(tables[name][0].ints("start_ns").min()))
+    processes = [Process(s, ended.get(s.id)) for s in sorted(started.values(), key=lambda s: (s.at_ns, s.id))]
+    calls = RequestTable.concat([call_table([]), *(t for p in processes for t in tables.get(p.started.id, ()))])
+    sizes = [sum(map(len, tables.get(process.started.id, ()))) for process in processes]
+    owner = np.repeat(np.arange(len(processes), dtype=np.int32), sizes)
+    hosts = Labels.of([process.started.host for process in processes])
+    calls = RequestTable(
+        len(calls), {**calls.columns, "process": owner, "provider": Labels(hosts.codes[owner], hosts.names)}
+    )
+    calls = _each_once(calls, str(folder), skipped)
+    lost = _missing(calls, processes)
+    marked = any(any(parent.glob("*.incomplete")) for parent in {Path(piece.path).parent for piece in pieces})
+    return Recording(str(folder), JOURNAL.name, calls, processes, nemo, lost, marked or lost > 0)
+
+
+class Tail:
+    """Follows every segment of a state folder, reading each line once."""
+
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        self._pieces: dict[Path, Piece] = {}
+        self._seen: dict[Path, tuple[int, int]] = {}
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return list(self._pieces.values())
+
+    def catch_up(self) -> bool:
+        """Says whether anything has changed."""
+        paths = segments_in(self._state)
+        seen = {path: (status.st_ino, status.st_size) for path in paths for status in [path.stat()]}
+        pieces = {}
+        for path, (inode, size) in seen.items():
+            old_inode, old_size = self._seen.get(path, (None, 0))
+            if (inode, size) == (old_inode, old_size):
+                pieces[path] = self._pieces[path]
+            elif inode == old_inode and size > old_size and not is_compressed(path):
+                old = self._pieces[path]
+                new = read_span(Span(str(path), old.offset), live=True)
+                pieces[path] = new._replace(parts=_joined(old.parts + new.parts))
+            else:
+                pieces[path] = read_span(Span(str(path)), live=True)
+        changed, self._seen, self._pieces = seen != self._seen, seen, pieces
+        return changed
+
+
+def _plain_calls(batch: list[Line]) -> list[RequestTable | Started | Ended]:
+    """A batch of nothing but sound calls, as nearly all are."""
+    try:
+        table = call_table(batch)
+    except ValueError:
+        return []
+    return [table] if min(table.ints(name).min(initial=0) for name in ("n", "start_ns", "end_ns")) >= 0 else []
+
+
+def _sorted_out(batch: list[Line], path: str, skipped: Skipped) -> list[RequestTable | Started | Ended]:
+    parts: list[RequestTable | Started | Ended] = []
+    calls: list[Line] = []
+    for line in batch:
+        check_version(path, line.paceline_journal)
+        if mark := line.started or line.ended:
+            parts += [call_table(calls), mark]
+            calls = []
+        elif min(line.n, line.start_ns, line.end_ns) >= 0 and _DIGESTS.fullmatch(
+            line.key + line.sample + line.nemo_key
+        ):
+            calls.append(line)
+        else:
+            skipped.add("line is not a whole call", path)
+    return [*parts, call_table(calls)]
+
+
+def _joined(parts: list[RequestTable | Started | Ended]) -> list[RequestTable | Started | Ended]:
+    """With each run of tables as one."""
+    joined: list[RequestTable | Started | Ended] = []
+    tables: list[RequestTable] = []
+    for part in [*parts, None]:
+        if isinstance(part, RequestTable):
+            tables.append(part)
+            continue
+        joined += [RequestTable.concat(tables)] if any(tables) else []
+        joined += [part] if part else []
+        tables = []
+    return joined
+
+
+def _each_once(calls: RequestTable, place: str, skipped: Skipped) -> RequestTable:
+    identity = (calls.ints("process") << 41) + calls.ints("n")
+    if (np.diff(identity) > 0).all():
+        return calls
+    firsts = np.unique(identity, return_index=True)[1]
+    skipped.add("copy of a call", place, len(calls) - len(firsts))
+    return calls.take(firsts)
+
+
+def _missing(calls: RequestTable, processes: Sequence[Process]) -> int:
+    ends = np.searchsorted(calls.ints("process"), np.arange(len(processes) + 1)).tolist()
+    numbers = calls.ints("n")
+    made = [
+        max(process.ended.calls if process.ended else 0, int(numbers[stop - 1]) + 1 if stop > start else 0)
+        for process, start, stop in zip(processes, ends, ends[1:], strict=False)
+    ]
+    return sum(made) - len(calls)
