@@ -58,6 +58,14 @@ def test_a_fork_without_turn_ids_is_reported_rather_than_counted_twice(home):
     assert history.skipped == {"Codex fork whose own part cannot be told from its parent's": 1}
 
 
+def test_stopping_a_later_compaction_does_not_interrupt_the_turn_before_it(home):
+    codex = Codex()
+    compaction = [codex.event(50, "task_started"), codex.event(51, "turn_aborted")]
+    stopped = [*codex.turn(100)[:-1], codex.event(110, "turn_aborted")]
+    write(codex.path(home), [codex.meta(), *codex.turn(0), *compaction, *stopped])
+    assert loaded(home).outcomes == ["completed", "interrupted"]
+
+
 def test_upkeep_is_no_run(home):
     codex = Codex()
     write(codex.path(home), [codex.meta(source={"subagent": "memory_consolidation"}), *codex.turn(0)])

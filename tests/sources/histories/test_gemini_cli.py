@@ -37,11 +37,11 @@ def test_tool_tokens_are_input_and_thoughts_are_output(home):
 
 def test_injected_messages_open_no_turn_and_notices_end_one(home):
     injected = [gemini.message(20, content="Please continue."), gemini.message(21, content=[{"functionResponse": {}}])]
-    stopped = [*gemini.turn(100)[:3], gemini.message(106, "info", "Request cancelled.")]
+    stopped = [*gemini.turn(100), gemini.message(110, "info", "Request cancelled.")]
     failed = [*gemini.turn(200), gemini.message(210, "error")]
     write(gemini.path(home), [gemini.header(), *gemini.turn(0), *injected, gemini.reply(30), *stopped, *failed])
     history = loaded(home)
-    assert history.spans == [("turn", 30), ("turn", 5), ("turn", 9)]
+    assert history.spans == [("turn", 30), ("turn", 9), ("turn", 9)]
     assert history.outcomes == ["completed", "interrupted", "failed"]
 
 

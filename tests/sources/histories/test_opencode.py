@@ -122,6 +122,7 @@ def test_reading_leaves_the_database_as_it_was(opencode, home):
     before = opencode.path.read_bytes(), os.stat(opencode.path).st_mtime_ns
     assert read(opencode.path).outputs == [20, 10]
     assert (opencode.path.read_bytes(), os.stat(opencode.path).st_mtime_ns) == before
+    assert list(opencode.path.parent.iterdir()) == [opencode.path]
 
 
 def test_unknown_tables_are_named_as_the_cause(opencode, home, cli):

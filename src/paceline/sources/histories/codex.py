@@ -146,10 +146,10 @@ class Reader(reader.Reader):
             self.task_open = True
         elif kind == "user_message":
             self._prompt(len(peek(event.message, str) or ""), ms_of(moment), rows)
-        elif kind == "task_complete":
-            self.timeline.end("completed" if event.error == NOTHING else "failed")
-        elif kind == "turn_aborted":
-            self.timeline.end("interrupted")
+        elif kind in ("task_complete", "turn_aborted"):
+            if (run := self.timeline.run) and run.outcome is None:  # else it ends a later task, such as compaction
+                failed = event.error != NOTHING
+                self.timeline.end("interrupted" if kind == "turn_aborted" else "failed" if failed else "completed")
         elif (kind == "exec_command_end" and event.exit_code) or (kind == "patch_apply_end" and event.success is False):
             self._tally("errors", event.call_id)
         elif kind == "item_completed" and item:

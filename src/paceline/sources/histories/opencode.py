@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -17,6 +17,7 @@ from paceline.sources.histories.timeline import Timeline
 T = TypeVar("T")
 
 WAIT_S = 1.0
+_USES_LOG = b"\x02"
 _CONTENT = ("message", "part", "session_message")
 
 
@@ -38,8 +39,7 @@ class Reader(reader.Reader):
 
     def read(self, source: reader.Source, rows: Rows) -> None:
         try:
-            with closing(_open(source.path)) as db:
-                db.execute("BEGIN")
+            with _snapshot(source.path) as db:
                 self._read(db, source, rows)
         except sqlite3.Error as error:
             known = getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_ERROR
@@ -69,11 +69,18 @@ class Reader(reader.Reader):
                 source.skipped.add(reason, source.path, count)
 
 
-def _open(path: str) -> sqlite3.Connection:
-    """Recent rows are in the log, so it is `immutable` only where there is none and none could be made."""
-    os.stat(path)
-    frozen = not os.access(os.path.dirname(path), os.W_OK) and not os.path.exists(f"{path}-wal")
-    return sqlite3.connect(f"{Path(path).as_uri()}?{'immutable=1' if frozen else 'mode=ro'}", WAIT_S, uri=True)
+@contextmanager
+def _snapshot(path: str) -> Iterator[sqlite3.Connection]:
+    """Recent rows are in the log. Where there is none, even a reader would make one, unless it takes no locks."""
+    with open(path, "rb") as file:
+        at_rest = file.read(19)[18:] == _USES_LOG and not os.path.exists(f"{path}-wal")
+        changed_ns = os.fstat(file.fileno()).st_mtime_ns
+    address = f"{Path(path).as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
+    with closing(sqlite3.connect(address, WAIT_S, uri=True)) as db:
+        db.execute("BEGIN")
+        yield db
+    if at_rest and os.stat(path).st_mtime_ns != changed_ns:
+        raise Refused(f"{path}: OpenCode changed its database while it was being read")
 
 
 def _states(db: sqlite3.Connection, tables: set[str]) -> dict[str, dict[str, Any]]:

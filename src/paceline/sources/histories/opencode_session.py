@@ -126,10 +126,10 @@ def _is_prompt(message: Message) -> bool:
 def _by_turn(messages: Sequence[Message]) -> list[Message]:
     """A prompt can be queued while the turn before is still being answered."""
     turn, turns = 0, dict[str | None, int]()
+    prompts = {message.id for message in messages if message.role == "user" and _is_prompt(message)}
     for message in messages:
-        turn += message.role == "user" and _is_prompt(message)
-        turns[message.id] = turns.get(message.parent, turn)
-    return sorted(messages, key=lambda message: turns[message.id])
+        turns[message.id] = turn = turn + (message.id in prompts)
+    return sorted(messages, key=lambda one: (turns.get(one.parent, turns[one.id]), one.id not in prompts))
 
 
 def _reply(timeline: Timeline, message: Message, model: Model) -> None:

@@ -14,6 +14,7 @@ from paceline.sources.histories.rows import UNKNOWN, RequestRow, Rows, RunRow, k
 CAP_MS = int(IDLE_CAP_S * 1000)
 MAX_LATENCY_MS = 3_600_000
 """No response takes longer; the machine slept."""
+_CUT_SHORT = ("failed", "interrupted")
 _SIZES, _MOST_EDITS = ("na", "S", "M", "L", "XL"), (0, 3, 10, 30)
 
 
@@ -110,7 +111,7 @@ class Timeline(Struct, gc=False):
 
     def end(self, outcome: str) -> None:
         """The first end since the model last spoke stands, unless it only said that the reply was over."""
-        if (run := self.run) and (run.outcome is None or (run.outcome, outcome) == ("completed", "failed")):
+        if (run := self.run) and (run.outcome is None or (run.outcome == "completed" and outcome in _CUT_SHORT)):
             run.outcome = outcome
             run.updates += 1
 
