@@ -2,8 +2,11 @@
 
 import os
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
@@ -45,9 +48,7 @@ def find(
         except OSError as error:
             raise Refused(f"{given}: {error.strerror}") from None
         for family, format, path in files:
-            status = path.stat()
-            identity = (status.st_dev, status.st_ino) if status.st_ino else path
-            if identity not in seen:
+            if (identity := _identity(path)) not in seen:
                 seen.add(identity)
                 found.setdefault(family, {}).setdefault(format.name, []).append(path)
     return found
@@ -113,25 +114,45 @@ def _agents_folders(
 
 
 def _walk(root: Path, skipped: Skipped) -> Iterator[Path]:
-    def unreadable(error: OSError) -> None:
-        skipped.add(f"unreadable folder ({error.strerror})", str(error.filename))
-
-    visited = set()
-    for folder, folders, names in os.walk(root, onerror=unreadable, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
-            folders.clear()
+    """A folder's files by name, then its folders. Links are followed, but to no folder twice."""
+    visited, folders = set(), [root]
+    while folders:
+        folder = folders.pop()
+        try:
+            if (identity := _identity(folder)) in visited:
+                continue
+            visited.add(identity)
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=attrgetter("name"))
+        except OSError as error:
+            skipped.add(f"unreadable folder ({error.strerror})", str(folder))
             continue
-        visited.add(real)
-        folders[:] = sorted(set(folders) - _NOT_SEARCHED)
-        parent = Path(folder)
-        yield from filter(os.path.isfile, (parent / name for name in sorted(names)))
+        below = []
+        for entry in entries:
+            with suppress(OSError):  # a link that leads nowhere
+                if entry.is_file():
+                    yield folder / entry.name
+                elif entry.is_dir() and entry.name not in _NOT_SEARCHED:
+                    below.append(folder / entry.name)
+        folders += reversed(below)
+
+
+def _identity(path: Path) -> tuple[int, int] | Path:
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
+
+
+@cache
+def _recogniser(module: str) -> Callable[[Path, bytes], bool]:
+    recognises: Callable[[Path, bytes], bool] = import_module(module).recognises
+    return recognises
 
 
 def _match(path: Path, formats: Sequence[tuple[Family, Format]]) -> tuple[Family, Format] | None:
     for size in HEAD_BYTES:
         head = _head(path, size)
         for family, format in formats:
-            if import_module(format.module).recognises(path, head.removeprefix(BOM_UTF8)):
+            if _recogniser(format.module)(path, head.removeprefix(BOM_UTF8)):
                 return family, format
         if len(head) < size:
             break
