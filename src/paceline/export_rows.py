@@ -34,20 +34,31 @@ def _columns(*records: type) -> dict[str, type]:
 
 _REQUEST = _columns(Request)
 _NOT_IN_HISTORIES = ("ttft_s", "itl_s", "phase", "status", "error")
+_NOT_IN_TRAFFIC = ("id", "phase", "conversation", "run", "harness", "project")
+_CALL_NUMBERS = (
+    "allocation process n attempt ttft_ns undelivered choices tool_calls function_calls stated_total_tokens "
+    "partial_usage superseded carried"
+)
 _OWN_COLUMNS: dict[str, dict[str, type]] = {
     "histories": {name: kind for name, kind in _REQUEST.items() if name not in _NOT_IN_HISTORIES}
     | _columns(Before, After, Run, UsageLimit),
     "benchmarks": {"source": str}
     | _REQUEST
     | {"cancelled": int, "full_response_itl_s": float, "prompt_tokens": int, "details": str},
-    "traffic": {"source": str} | _REQUEST | {"retry": int, "details": str},
+    "traffic": {"source": str}
+    | {name: kind for name, kind in _REQUEST.items() if name not in _NOT_IN_TRAFFIC}
+    | {"retry": int, "benchmark": str, "api": str, "key": str, "sample": str, "nemo_key": str}
+    | dict.fromkeys(_CALL_NUMBERS.split(), int)
+    | {"details": str},
 }
 COLUMNS = {family: {"record": str, **own, VERSION_COLUMN: int} for family, own in _OWN_COLUMNS.items()}
+TIMES = ("start_ns", "end_ns", "seen_ns", "resets_ns")
 ALL_COLUMNS = {name: kind for columns in COLUMNS.values() for name, kind in columns.items()}
 
+MAX_REAL = 1e300
 _BOUNDED: dict[type, Any] = {
     int: Annotated[int, Meta(ge=0, le=2**63 - 1)],
-    float: Annotated[float, Meta(ge=-1e300, le=1e300)],
+    float: Annotated[float, Meta(ge=-MAX_REAL, le=MAX_REAL)],
     str: str,
 }
 ExportRow: Any = defstruct(
@@ -71,7 +82,7 @@ _INNER_FORMULA = re.compile(r"""(?<=[;\t\r\n])(?=[ "]*[=+\-@]|')""")
 
 def csv_name(column: str) -> str:
     """A spreadsheet keeps 15 digits of a number, so CSV has times as text, under `start` for `start_ns`."""
-    return column.removesuffix("_ns")
+    return column.removesuffix("_ns") if column in TIMES else column
 
 
 def as_cell(text: str) -> str:

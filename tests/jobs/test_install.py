@@ -57,7 +57,12 @@ def test_it_keeps_other_settings_can_be_repeated_and_is_undone_to_the_byte(cli, 
     installed, tree = files(home), read(settings)
     assert (tree["env"], tree["statusLine"]["padding"]) == (OWN["env"], 1)
     assert tree["hooks"]["Stop"][:-1] == OWN["hooks"]["Stop"]
-    assert shlex.split(tree["statusLine"]["command"])[1:] == ["statusline", "--wrap", OWN["statusLine"]["command"]]
+    assert shlex.split(tree["statusLine"]["command"])[1:] == [
+        "statusline",
+        "--added-refresh",
+        "--wrap",
+        OWN["statusLine"]["command"],
+    ]
     assert cli("install", "--yes", "--json").json["changes"] == []
     assert files(home) == installed
     assert cli("install", "--remove", "--yes").code == 0

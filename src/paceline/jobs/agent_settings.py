@@ -11,6 +11,8 @@ from paceline.problems import Refused
 
 HOOK = ("ingest", "--hook")
 REFRESH_S = 5
+ADDED_REFRESH = "--added-refresh"
+"""Marks a wrapped status line whose `refreshInterval` is ours, and so goes when we do."""
 _PROGRAM = re.compile(r"(?:.*[/\\])?paceline(?:\.exe)?", re.IGNORECASE)
 
 
@@ -66,14 +68,19 @@ class Settings:
                     del self._tree["hooks"]
 
     def add_status_line(self, command: str) -> None:
-        """There is only one status line, so one that is there already is wrapped, with its settings kept."""
+        """There is only one status line, so one that is there already is wrapped."""
         line = self._status_line()
         if not line.get("command", "").strip():
             self._tree["statusLine"] = {"type": "command", "refreshInterval": REFRESH_S, **line, "command": command}
             self.edits.append(f"+ status line: {command}")
             return
         arguments = _arguments(line["command"], "statusline")
-        arguments = ["--wrap", line["command"]] if arguments is None else arguments
+        if arguments is None:
+            arguments = ["--wrap", line["command"]]
+            if "refreshInterval" not in line:  # without it, the time left would change only with a message
+                line["refreshInterval"] = REFRESH_S
+                arguments.insert(0, ADDED_REFRESH)
+                self.edits.append(f"+ status line: refreshed every {REFRESH_S} s")
         self._replace_command("status line", line, " ".join([command, *map(shlex.quote, arguments)]))
 
     def remove_status_line(self) -> None:
@@ -83,6 +90,8 @@ class Settings:
             return
         if "--wrap" in arguments[:-1]:
             self._replace_command("status line", line, arguments[arguments.index("--wrap") + 1])
+            if arguments[0] == ADDED_REFRESH and line.get("refreshInterval") == REFRESH_S:
+                del line["refreshInterval"]
         else:
             self.edits.append(f"- status line: {self._tree.pop('statusLine')['command']}")
 
@@ -126,7 +135,8 @@ def _arguments(command: object, name: str) -> list[str] | None:
     if words[start : start + 1] != [name] or not _PROGRAM.fullmatch(words[start - 1]):
         return None
     rest = words[start + 1 :]
-    return rest if len(rest) == (2 if rest[:1] == ["--wrap"] else sum(word.startswith("--") for word in rest)) else None
+    flags = rest[:-2] if rest[-2:-1] == ["--wrap"] else rest
+    return rest if all(word.startswith("--") for word in flags) else None
 
 
 def _not_json(word: str) -> NoReturn:

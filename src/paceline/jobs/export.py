@@ -89,9 +89,16 @@ def _benchmarks(found: Found, skipped: Skipped) -> Iterator[Rows]:
 
 
 def _traffic(found: Found, skipped: Skipped) -> Iterator[Rows]:
-    from paceline.jobs.report_traffic import traffic_parts
+    from paceline.metrics.traffic import judged
+    from paceline.metrics.traffic_report import requests_of
+    from paceline.sources.traffic.exported import part_of
+    from paceline.sources.traffic.gather import read_recordings
 
-    return _parts(traffic_parts(found, skipped), "recording", "call")
+    parts = []
+    for traffic in map(judged, read_recordings(found, skipped)):
+        calls = RequestTable(len(traffic.calls), traffic.calls.columns | requests_of(traffic).columns)
+        parts.append(part_of(traffic.recording, calls))
+    return _parts(parts, "recording", "call")
 
 
 _READERS = {"histories": _histories, "benchmarks": _benchmarks, "traffic": _traffic}
@@ -105,7 +112,8 @@ def _parts(parts: Iterable[Part], whole: str, request: str) -> Iterator[Rows]:
 
 def _marked(record: str, table: RequestTable) -> RequestTable:
     marks: dict[str, Column] = {"record": _same(record, len(table)), VERSION_COLUMN: np.full(len(table), VERSION)}
-    return RequestTable(len(table), table.columns | marks)
+    flags = [name for name, column in table.columns.items() if not isinstance(column, Labels) and column.dtype == bool]
+    return RequestTable(len(table), table.columns | {name: table.ints(name) for name in flags} | marks)
 
 
 def _same(text: str, length: int) -> Column:

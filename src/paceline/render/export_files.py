@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from paceline.export_rows import ALL_COLUMNS, ExportRow, as_cell, csv_name
+from paceline.export_rows import ALL_COLUMNS, TIMES, ExportRow, as_cell, csv_name
 from paceline.extras import import_extra
 from paceline.tables import Column, Labels, RequestTable
 
@@ -69,7 +69,7 @@ def _cells(name: str, column: Column) -> list[str]:
     distinct, places = np.unique(column.codes if isinstance(column, Labels) else column, return_inverse=True)
     if isinstance(column, Labels):
         spelt = [_quoted(column.names[code]) for code in distinct.tolist()]
-    elif name.endswith("_ns"):
+    elif name in TIMES:
         # The offset keeps spreadsheets from taking it for a date, and rounding it.
         spelt = [f"{moment}+00:00" for moment in np.datetime_as_string(distinct.astype("datetime64[ns]")).tolist()]
     else:

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from paceline.metrics.history_report import Group, HistoryReport, OpenBlock
-from paceline.metrics.limits import LimitOutlook
 from paceline.render.cost import unpriced_block, usd
+from paceline.render.limits import brief, limit_row
 from paceline.render.terminal import ABSENT, count, counted, duration, figure, paragraphs, percent, shown, table
 
 WIDTH = 100
@@ -21,17 +21,6 @@ def compact(number: float) -> str:
         if number >= size * 0.9995:
             return figure(number / size) + letter
     return f"{number:.0f}"
-
-
-def brief(seconds: float | None) -> str:
-    """A duration for a narrow column."""
-    if seconds is None:
-        return ABSENT
-    if seconds < 59.5:
-        return f"{seconds:.{1 if seconds < 9.95 else 0}f}s"
-    if seconds < 3599.5:
-        return "{}m{:02}s".format(*divmod(round(seconds), 60))
-    return "{}h{:02}m".format(*divmod(round(seconds / 60), 60))
 
 
 def _tokens(kind: str) -> Callable[[Group], str]:
@@ -102,20 +91,8 @@ def _headline(report: HistoryReport) -> str:
 
 
 def _now(report: HistoryReport) -> str:
-    rows = [*map(_limit_row, report.limits), *map(_block_row, report.open_blocks)]
+    rows = [*map(limit_row, report.limits), *map(_block_row, report.open_blocks)]
     return f"Now\n{table(sorted(rows, key=lambda row: row[0]), left=3)}" if rows else ""
-
-
-def _limit_row(limit: LimitOutlook) -> list[str]:
-    span = f"{limit.window_s / 86400:.3g}-day" if limit.window_s >= 86400 else f"{limit.window_s / 3600:.3g}-hour"
-    parts = [f"{limit.used_fraction:.0%} used"]
-    if limit.burn_per_hour:
-        parts.append(f"{percent(limit.burn_per_hour)} an hour")
-    if limit.reached_in_s:
-        parts.append(f"full in {brief(limit.reached_in_s)} at this pace")
-    if limit.resets_in_s is not None:
-        parts.append(f"resets in {brief(limit.resets_in_s)}")
-    return [limit.harness, f"{span} limit", ", ".join(parts)]
 
 
 def _block_row(block: OpenBlock) -> list[str]:

@@ -1,14 +1,16 @@
 """The runs in an export of benchmarks, or the recordings in one of traffic."""
 
-from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
-from paceline.export_rows import COLUMNS, RECORDS
+import numpy as np
+
+from paceline.export_rows import COLUMNS, RECORDS, VERSION_COLUMN
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
 from paceline.sources.decoding import REJECTED, decoder_of
-from paceline.sources.exports import read_rows
-from paceline.tables import RequestTable, column_of
+from paceline.sources.exports import column_in, read_tables
+from paceline.tables import Column, Labels, RequestTable
 
 T = TypeVar("T")
 
@@ -24,22 +26,26 @@ def read_parts(path: StrPath, family: str, skipped: Skipped) -> list[Part]:
     """Rows may stand in any order: `source` ties a request to its part."""
     details: dict[str, str] = {}
     tables: dict[str, list[RequestTable]] = {}
-    for rows in read_rows(path, skipped):
-        by_source: dict[str, list[Any]] = {}
-        for row in rows:
-            if RECORDS[row.record] != family or row.source is None:
-                skipped.add(f"incomplete or misplaced {row.record} row", str(path))
-            elif row.details is None:
-                by_source.setdefault(row.source, []).append(row)
-            elif row.source in details:
-                raise Refused(f"{path}: {row.source[:60]} is here twice; give exports as files of their own")
-            else:
-                details[row.source] = row.details
-        for name, own in by_source.items():
-            tables.setdefault(name, []).append(_table(own, family))
+    wanted = COLUMNS[family].keys() - {"record", "source", "details", VERSION_COLUMN}
+    for table in read_tables(path, skipped):
+        table.columns |= {name: column_in(table, name) for name in ("source", "details")}
+        sources, described = table.labels("source"), ~table.labels("details").among(None)
+        usable = table.labels("record").among(*(name for name in RECORDS if RECORDS[name] == family)) & ~sources.among(
+            None
+        )
+        skipped.add("incomplete or misplaced export row", str(path), int((~usable).sum()))
+        wholes = table.take(usable & described)
+        for name, text in zip(wholes.values("source"), wholes.values("details"), strict=True):
+            if name in details:
+                raise Refused(f"{path}: {name[:60]} is here twice; give exports as files of their own")
+            details[name] = text
+        requests = RequestTable(len(table), {name: table.columns[name] for name in wanted if name in table.columns})
+        for name in filter(None, sources.names):
+            if (rows := usable & ~described & sources.among(name)).any():
+                tables.setdefault(name, []).append(_without_empty(requests.take(rows)))
     if orphans := sorted(tables.keys() - details.keys()):
         raise Refused(f"{path}: the row that describes {orphans[0][:60]} is missing")
-    return [Part(name, text, RequestTable.concat(tables.get(name, []))) for name, text in details.items()]
+    return [Part(name, text, _joined(tables.get(name, []))) for name, text in details.items()]
 
 
 def details_of(part: Part, shape: type[T], path: StrPath) -> T:
@@ -50,10 +56,17 @@ def details_of(part: Part, shape: type[T], path: StrPath) -> T:
     return details
 
 
-def _table(rows: list[Any], family: str) -> RequestTable:
-    columns = {}
-    for name, kind in list(COLUMNS[family].items())[2:-1]:
-        values = list(map(attrgetter(name), rows))
-        if values.count(None) < len(values):
-            columns[name] = column_of(kind, values)
-    return RequestTable(len(rows), columns)
+def _without_empty(table: RequestTable) -> RequestTable:
+    """Whether a column is there at all can change what a figure rests on."""
+
+    def has_value(column: Column) -> bool:
+        if isinstance(column, Labels):
+            return not column.among(None).all()
+        return bool((~np.isnan(column) if column.dtype.kind == "f" else column >= 0).any())
+
+    return RequestTable(len(table), {name: column for name, column in table.columns.items() if has_value(column)})
+
+
+def _joined(tables: Sequence[RequestTable]) -> RequestTable:
+    names = dict.fromkeys(name for table in tables for name in table.columns)
+    return RequestTable.concat([RequestTable(len(t), {name: column_in(t, name) for name in names}) for t in tables])
