@@ -83,12 +83,14 @@ class Lines(Generic[T]):
         """Whole lines, a block at a time. The caller advances `offset` past each block."""
         path, start, stop = self._span
         with open_bytes(path) as stream:
+            # `read1` gives only what is buffered, but `read` would lose what came before any damage.
+            read = stream.read1 if is_compressed(path) else stream.read
             if start:
                 # An earlier read may have ended with a whole record whose newline came later.
                 stream.seek(start - 1)
                 self.offset += _pass_line(stream) - 1
             while stop is None or self.offset < stop:
-                block = stream.read1(self._block_bytes if stop is None else min(self._block_bytes, stop - self.offset))
+                block = read(self._block_bytes if stop is None else min(self._block_bytes, stop - self.offset))
                 if not block:
                     return
                 if block.endswith(b"\n"):

@@ -2,6 +2,10 @@ import pytest
 from builders.loading import loaded, stored
 from builders.transcripts import FOLDER, MARKER, Claude, ms, write
 
+from paceline.sources.histories.claude_code import Reader
+from paceline.sources.histories.reader import Source
+from paceline.sources.histories.rows import Rows
+
 main = Claude()
 
 
@@ -127,6 +131,15 @@ def test_outcomes(given):
         ]
     )
     assert history.outcomes == ["completed", "interrupted", "failed", "failed", "completed", "unknown"]
+
+
+def test_a_turn_whose_last_line_is_text_does_not_seem_under_way_until_more_comes(home):
+    reader, lines = Reader(), [main.prompt(0), main.reply(1, id="a", stop=None), main.reply(2, id="a", tool="Bash")]
+    going = []
+    for line in lines:
+        reader.read(Source(str(write(main.path(home), [line]))), Rows())
+        going.append(reader.main.unfinished() is not None)
+    assert going == [True, False, True]
 
 
 def test_calls_errors_edits_and_questions(given):

@@ -14,5 +14,5 @@ FORMATS: tuple[Format, ...] = (
     Format("cline", f"{__name__}.cline", (".messages.json",)),
     Format("cline-task", f"{__name__}.cline_task", ("ui_messages.json",)),
     Format("agentpace", f"{__name__}.agentpace", (".jsonl",)),
-    Format("paceline-export", f"{__name__}.exported", (".jsonl", ".csv", ".parquet")),
+    Format("paceline-export", f"{__name__}.exported", (".jsonl", ".csv", ".tsv", ".parquet")),
 )

@@ -123,6 +123,9 @@ class Reader(reader.Reader):
             for block in message.content:
                 if block.type == "tool_use":
                     self._call(block, timeline, ms)
+            # Many versions leave the stop reason out of a turn's last line.
+            if not stop and message.content and block.type == "text" and timeline.run and timeline.unit == "turn":
+                timeline.run.quiet_after = len(timeline.run.times)
 
     def _without_id(self, name: str, message: Message, rows: Rows) -> RequestRow | None:
         """A gateway may send no request id, and the same message id for every response."""

@@ -27,14 +27,18 @@ class Sightings:
         return any(name in chunk.columns for chunk in self._chunks)
 
     def ints(self, name: str) -> Ints:
+        """Kept for the next caller, who sees any change made to it."""
         if name not in self._ints:
-            values, start = np.full(self.length, UNKNOWN, np.int64), 0
-            for chunk in self._chunks:
-                if packed := chunk.columns.get(name):
-                    values[start : start + chunk.length] = _unpacked(packed)
-                start += chunk.length
-            self._ints[name] = values
+            self._ints[name] = self._joined(name)
         return self._ints[name]
+
+    def _joined(self, name: str) -> Ints:
+        values, start = np.empty(self.length, np.int64), 0
+        for chunk in self._chunks:
+            packed = chunk.columns.get(name)
+            values[start : start + chunk.length] = _unpacked(packed) if packed else UNKNOWN
+            start += chunk.length
+        return values
 
     def labels(self, name: str) -> Labels:
         places: dict[str | None, int] = {None: 0}
@@ -48,7 +52,7 @@ class Sightings:
 
     def column(self, name: str, rows: NDArray[np.intp]) -> Column:
         if self._types[name] is int:
-            return self.ints(name)[rows]
+            return (self._ints[name] if name in self._ints else self._joined(name))[rows]
         codes, names = self.labels(name)
         return Labels(codes[rows], names)
 

@@ -12,7 +12,7 @@ from paceline.sources.jsonl import Lines, Span
 
 T = TypeVar("T")
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20
 """Transcripts have lines of megabytes, and a line that crosses the end of a block is slow to join."""
 
 

@@ -3,21 +3,17 @@
 import re
 from collections.abc import Iterable
 
-from paceline.records import Request, Run, UsageLimit
+from paceline.records import Run, UsageLimit
 from paceline.sources.histories.fields import MAX_MS
-from paceline.sources.histories.rows import UNKNOWN, LimitRow, RequestRow, Rows, RunRow, key_of
+from paceline.sources.histories.rows import UNKNOWN, LimitRow, Rows, RunRow, key_of
 
 _OWN_ID = re.compile("[0-7][0-9a-f]{15}")
 _LARGEST = 1 << 53
-_REQUEST_TEXT = ("harness", "conversation", "project", "model", "provider", "service_tier", "speed", "finish_reason")
-_REQUEST_COUNTS = (*(name for name in RequestRow.__struct_fields__ if name.endswith("_tokens")), "web_searches")
 
 
-def add_records(records: Iterable[Request | Run | UsageLimit], rows: Rows) -> None:
+def add_records(records: Iterable[Run | UsageLimit], rows: Rows) -> None:
     for record in records:
-        if isinstance(record, Request):
-            rows.requests.append(_request(record))
-        elif isinstance(record, Run):
+        if isinstance(record, Run):
             rows.runs.append(_run(record))
         else:
             used = _count(record.used_fraction, 10**6)
@@ -26,21 +22,10 @@ def add_records(records: Iterable[Request | Run | UsageLimit], rows: Rows) -> No
             )
 
 
-def _request(request: Request) -> RequestRow:
-    row = RequestRow(_key(request.id or repr(request)), run=_key(request.run) if request.run else UNKNOWN)
-    row.start_ms, row.end_ms = _ms(request.start_ns), _ms(request.end_ns)
-    row.latency_ms = _count(request.latency_s, 1000)
-    for name in _REQUEST_TEXT:
-        setattr(row, name, getattr(request, name))
-    for name in _REQUEST_COUNTS:
-        setattr(row, name, _count(getattr(request, name)))
-    return row
-
-
 def _run(run: Run) -> RunRow:
     before, after = run.before, run.after
     return RunRow(
-        _key(run.id),
+        key_of_id(run.id),
         before.unit,
         before.harness,
         before.session,
@@ -69,7 +54,8 @@ def _run(run: Run) -> RunRow:
     )
 
 
-def _key(id: str) -> int:
+def key_of_id(id: str) -> int:
+    """An id of paceline's own is its key, spelt out."""
     return int(id, 16) if _OWN_ID.fullmatch(id) else key_of(id)
 
 
@@ -79,3 +65,6 @@ def _count(value: float | None, scale: int = 1) -> int:
 
 def _ms(ns: int | None) -> int:
     return ns // 10**6 if ns is not None and 0 <= ns // 10**6 <= MAX_MS else UNKNOWN
+
+
+_key = key_of_id

@@ -28,6 +28,8 @@ class Stretch(Struct, gc=False):
     model: str | None = None
     effort: str | None = None
     outcome: str | None = None
+    quiet_after: int = 0
+    """The number of events at which the reply looked finished, though nothing said so."""
     tool_calls: int = 0
     tool_errors: int = 0
     edits: int = 0
@@ -135,9 +137,10 @@ class Timeline(Struct, gc=False):
             rows.runs.append(row)
 
     def unfinished(self) -> tuple[RunRow, list[int]] | None:
-        """The open run and its gaps, answered yet or not, if nothing says that it has ended."""
+        """The open run and its gaps, answered yet or not, unless it seems to have ended."""
         gaps: list[int] = []
-        return (row, gaps) if self.run and self.run.outcome is None and (row := self._row(gaps)) else None
+        going = self.run and self.run.outcome is None and self.run.quiet_after != len(self.run.times)
+        return (row, gaps) if going and (row := self._row(gaps)) else None
 
     def _row(self, all_gaps: list[int]) -> RunRow | None:
         if not (run := self.run) or not run.times or self.upkeep:
