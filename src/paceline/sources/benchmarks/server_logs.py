@@ -7,7 +7,7 @@ from pathlib import Path
 
 from paceline.problems import Skipped
 from paceline.server_readings import Pool, ServerLog
-from paceline.sources.compression import SUFFIXES, open_bytes, plain_name
+from paceline.sources.compression import SUFFIXES, is_compressed, open_bytes, plain_name
 from paceline.sources.jsonl import BLOCK_BYTES
 
 MAX_LOG_BYTES = 64 << 20
@@ -49,7 +49,8 @@ def read_server_log(path: Path, skipped: Skipped) -> ServerLog:
 def _marked_lines(path: Path) -> Iterator[str]:
     left = MAX_LOG_BYTES
     with open_bytes(path) as stream:
-        while block := stream.read1(min(BLOCK_BYTES, left)):
+        read = stream.read1 if is_compressed(path) else stream.read  # `read1` keeps what precedes any damage
+        while block := read(min(BLOCK_BYTES, left)):
             block += stream.readline(left - len(block))
             left -= len(block)
             block = block.replace(b"\0", b"")
