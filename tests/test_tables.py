@@ -32,3 +32,9 @@ def test_rows_are_picked_by_label():
 def test_a_misspelt_column_is_an_error_and_not_unknown():
     with pytest.raises(KeyError):
         RequestTable.of([Request()]).ints("outptu_tokens")
+
+
+def test_joining_fills_in_added_columns_and_loses_no_precision():
+    parts = [{"n": np.array([])}, {"n": np.array([1], np.int8), "x": np.array([0.5])}, {"n": np.array([2**62 + 1])}]
+    table = RequestTable.concat(RequestTable(len(part["n"]), part) for part in parts)
+    assert (table.values("n"), table.values("x")) == ([1, 2**62 + 1], [0.5, None])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ Summary = dict[str, float]
 """`mean`, `p50`, `p75`, `p90`, `p95` and `std`; empty if there was no sample."""
 
 PERCENTS = (50, 75, 90, 95)
+_FRACTION_BITS = 200
 _STUDENT_T = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706)
 
 
@@ -37,22 +37,25 @@ def is_positive(values: Floats) -> NDArray[np.bool_]:
 def mean(values: Floats) -> float:
     """The mean of finite values, free of accumulated rounding error."""
     rest, exponent = _scaled(values)
-    total = Fraction()
+    total = 0
     # Adding and removing `grid` leaves leading bits so coarse that their sum is exact.
     step = 2.0 ** (len(values).bit_length() + 1)
     grid = step
+    leading = np.empty_like(rest)
     for _ in range(3):
-        leading = (rest + grid) - grid
-        total += Fraction(float(leading.sum()))
+        np.add(rest, grid, out=leading)
+        leading -= grid
+        total += int(math.ldexp(leading.sum(), _FRACTION_BITS))
         rest -= leading
         grid *= step * 2.0**-52
-    return math.ldexp(total / len(values), exponent)
+    return math.ldexp(total / (len(values) << _FRACTION_BITS), exponent)
 
 
-def deviation(values: Floats) -> float:
-    """The population standard deviation."""
+def deviation(values: Floats, centre: float | None = None) -> float:
+    """The population standard deviation. `centre` is their `mean`, if that is at hand."""
     scaled, exponent = _scaled(values)
-    return math.ldexp(math.sqrt(mean(np.square(scaled - mean(scaled)))), exponent)
+    scaled -= math.ldexp(mean(values) if centre is None else centre, -exponent)
+    return math.ldexp(math.sqrt(np.square(scaled, out=scaled).sum() / len(values)), exponent)
 
 
 def percentiles(values: NDArray[Any], percents: Sequence[float]) -> Floats:
@@ -66,7 +69,10 @@ def percentiles(values: NDArray[Any], percents: Sequence[float]) -> Floats:
 
 
 def summary(values: Floats) -> Summary:
-    return {**_location(values), "std": deviation(values)} if len(values) else {}
+    if not len(values):
+        return {}
+    figures = _location(values)
+    return {**figures, "std": deviation(values, figures["mean"])}
 
 
 def tallied_percentiles(ordered: NDArray[Any], times: NDArray[np.int64], percents: Sequence[float]) -> Floats:
@@ -138,7 +144,7 @@ def _named(points: Floats) -> Summary:
 
 def _scaled(values: Floats) -> tuple[Floats, int]:
     """A copy within (-1, 1), and the power of two that undoes it."""
-    exponent = math.frexp(float(np.abs(values).max()))[1]
+    exponent = math.frexp(float(max(values.max(), -values.min())))[1]
     return np.ldexp(values, -exponent, dtype=np.float64), exponent
 
 

@@ -30,6 +30,8 @@ class Labels(NamedTuple):
     @classmethod
     def of(cls, values: Sequence[str | None]) -> "Labels":
         index = {name: code for code, name in enumerate(dict.fromkeys(values))}
+        if len(index) == 1:
+            return cls(np.zeros(len(values), np.int32), list(index))
         return cls(np.fromiter(map(index.__getitem__, values), np.int32, len(values)), list(index))
 
     def among(self, *wanted: str | None) -> Mask:
@@ -74,13 +76,17 @@ class RequestTable:
         return cls(len(requests), columns)
 
     @classmethod
-    def concat(cls, tables: Sequence["RequestTable"]) -> "RequestTable":
-        tables = [table for table in tables if len(table)] or tables[:1]
-        if len(tables) == 1:
-            return tables[0]
-        names = dict.fromkeys(name for table in tables for name in table.columns)
-        columns = {name: _joined([table.column(name) for table in tables]) for name in names}
-        return cls(sum(map(len, tables)), columns)
+    def concat(cls, tables: Iterable["RequestTable"]) -> "RequestTable":
+        """Tables are copied as they come, so that those of an iterator are never all in memory twice."""
+        length = 0
+        columns: dict[str, _Growing] = {}
+        for table in tables:
+            for name, column in table.columns.items():
+                if name not in columns:
+                    columns[name] = _Growing(column)
+                columns[name].put(length, column)
+            length += len(table)
+        return cls(length, {name: column.finished(length) for name, column in columns.items()})
 
     def column(self, name: str) -> Column:
         if name in self.columns:
@@ -131,12 +137,33 @@ class History(NamedTuple):
     limits: list[UsageLimit]
 
 
-def _joined(parts: Sequence[Column]) -> Column:
-    labelled = [part for part in parts if isinstance(part, Labels)]
-    if not labelled:
-        return np.concatenate([np.asarray(part) for part in parts])
-    index: dict[str | None, int] = {}
-    codes = [
-        np.array([index.setdefault(name, len(index)) for name in part.names], np.int32)[part.codes] for part in labelled
-    ]
-    return Labels(np.concatenate(codes), list(index))
+class _Growing:
+    """A column that grows in place. Rows that it is given nothing for are unknown."""
+
+    def __init__(self, like: Column) -> None:
+        self.index: dict[str | None, int] | None = {} if isinstance(like, Labels) else None
+        self.kind = (like.codes if isinstance(like, Labels) else like).dtype
+        self.content = bytearray()
+
+    def put(self, row: int, column: Column) -> None:
+        self._fill_to(row)
+        if isinstance(column, Labels):
+            column = self._codes(column.names)[column.codes]
+        if len(column) and column.dtype != self.kind:
+            kind = np.result_type(column, self.kind) if self.content else column.dtype
+            self.content, self.kind = bytearray(np.frombuffer(self.content, self.kind).astype(kind).data), kind
+        self.content += np.ascontiguousarray(column, self.kind).data
+
+    def finished(self, length: int) -> Column:
+        self._fill_to(length)
+        values = np.frombuffer(self.content, self.kind)
+        return values if self.index is None else Labels(values, list(self.index))
+
+    def _codes(self, names: Sequence[str | None]) -> NDArray[np.int32]:
+        index = {} if self.index is None else self.index
+        return np.array([index.setdefault(name, len(index)) for name in names], np.int32)
+
+    def _fill_to(self, row: int) -> None:
+        if missing := row - len(self.content) // self.kind.itemsize:
+            unknown = {"f": np.nan, "b": False}.get(self.kind.kind, UNKNOWN)
+            self.content += np.full(missing, unknown if self.index is None else self._codes([None]), self.kind).data

@@ -52,7 +52,8 @@ def test_latencies_are_converted_from_their_unit(read):
     units = [(2, "s"), (2e6, "us"), (2e9, "ns"), (2000, "furlongs"), ("2000", None)]
     metrics = [*({"value": value, "unit": unit} for value, unit in units), 2000, "2e3"]
     requests, skipped = read(*(record(metrics={"request_latency": metric}) for metric in metrics))
-    assert (requests.values("latency_s"), skipped.counts) == ([2.0] * 7, {})
+    assert requests.values("latency_s") == [2.0] * 7
+    assert skipped.counts == {"invalid value in metrics.request_latency.unit": 1}
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,12 @@ def test_the_names_from_before_the_first_release_are_read(read):
 
 def test_only_the_same_id_with_the_same_start_is_a_repeat(read):
     first = record(x_request_id="a", output=2)
-    others = [record(1, x_request_id="a", output=3), record(x_request_id="b", output=4), record(), record()]
+    others = [
+        record(1, x_request_id="a", output=3),
+        record(x_request_id="b", output=4),
+        record(x_request_id=None),
+        record(x_request_id=None),
+    ]
     requests, skipped = read(first, *others, record(x_request_id="a", output=9))
     assert (requests.values("output_tokens"), skipped.counts) == ([2, 3, 4, 50, 50], {"repeated record": 1})
 

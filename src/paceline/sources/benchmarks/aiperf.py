@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
-from itertools import islice
-from operator import attrgetter
+from functools import partial, reduce
+from itertools import chain, islice
+from operator import iconcat
 from pathlib import Path
-from typing import Any
-from zlib import crc32
+from typing import Any, Literal
+from zlib import adler32, crc32
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
 from paceline.files import StrPath
@@ -32,20 +32,23 @@ EXTRAS = {
 """Columns that are read only on request, since most jobs would not repay their memory."""
 REPEATED = "repeated record"
 
-_PER_SECOND = {"s": 1.0, "us": 1e6, "ns": 1e9}
-_BATCH_ROWS = 1024
+_PER_SECOND = {None: 1e3, "ms": 1e3, "s": 1.0, "us": 1e6, "ns": 1e9}
+_CACHED = ("cache_read_tokens", "cache_write_tokens")
+_RARE_COUNTS = {"reasoning_tokens": "reasoning_token_count", **{kind: f"usage_prompt_{kind}" for kind in _CACHED}}
+_NO_IDS = (b"", b'""', b"null")
+_BATCH_ROWS = 512
 _PACKED_BY = 8
 """About how much larger compressed records are once unpacked."""
 _RECORD = re.compile(rb'^[ \t]*\{[ \t]*"(?:metadata|metrics|error)"', re.MULTILINE)
 _OWN_KEY = re.compile(rb'"(?:request_start_ns|benchmark_phase|credit_phase|x_request_id|output_sequence_length)"')
 
 
-class _Duration(Struct, gc=False):
+class _Duration(Struct, gc=False, frozen=True):
     value: Amount = None
-    unit: str | None = None
+    unit: Literal["ms", "s", "us", "ns"] | None = "ms"
 
 
-class _Tokens(Struct, gc=False):
+class _Tokens(Struct, gc=False, frozen=True):
     value: Count = None
 
 
@@ -54,7 +57,7 @@ class _Instant(Struct, gc=False):
 
 
 class _Metadata(Struct, gc=False):
-    x_request_id: str | int | None = None
+    x_request_id: Raw = Raw()
     conversation_id: str | int | None = None
     turn_index: Index = None
     source_trace_id: str | int | None = None
@@ -70,12 +73,13 @@ class _Metadata(Struct, gc=False):
 
 
 class _Metrics(Struct, gc=False):
-    request_latency: _Duration | Amount = None
-    time_to_first_token: _Duration | Amount = None
-    inter_token_latency: _Duration | Amount = None
+    # The usual ones default to an empty metric, so that a failed request does not slow its whole batch.
+    request_latency: _Duration | Amount = _Duration()
+    time_to_first_token: _Duration | Amount = _Duration()
+    inter_token_latency: _Duration | Amount = _Duration()
+    input_sequence_length: _Tokens | Count = _Tokens()
+    output_sequence_length: _Tokens | Count = _Tokens()
     full_response_inter_token_latency: _Duration | Amount = None
-    input_sequence_length: _Tokens | Count = None
-    output_sequence_length: _Tokens | Count = None
     reasoning_token_count: _Tokens | Count = None
     usage_prompt_tokens: _Tokens | Count = None
     usage_prompt_cache_read_tokens: _Tokens | Count = None
@@ -89,6 +93,9 @@ class _Record(Struct, gc=False):
     metadata: _Metadata | None = None
     metrics: _Metrics | None = None
     error: Any = None
+
+
+_NO_METADATA, _NO_METRICS = _Metadata(), _Metrics()
 
 
 def recognises(path: Path, head: bytes) -> bool:
@@ -108,9 +115,9 @@ def read_exports(paths: Sequence[StrPath], skipped: Skipped, extras: Collection[
     pieces = map_pieces(partial(_read_span, extras=tuple(extras)), [span for own in spans for span in own], size)
     tables = []
     for path, own in zip(paths, spans, strict=True):
-        requests = _joined(list(_kept(islice(pieces, len(own)), skipped)))
-        repeats = _repeats(requests.ints("start_ns"), requests.ints("identity"))
-        del requests.columns["identity"]
+        requests = RequestTable.concat(_kept(islice(pieces, len(own)), skipped))
+        _split_prompts(requests)
+        repeats = _repeats(requests.ints("start_ns"), np.asarray(requests.columns.pop("identity")))
         skipped.add(REPEATED, str(path), int(repeats.sum()))
         tables.append(requests.take(~repeats) if repeats.any() else requests)
     next(pieces, None)  # lets the pool close
@@ -127,25 +134,13 @@ def _read_span(span: Span, extras: Sequence[str]) -> tuple[RequestTable, Skipped
     skipped = Skipped()
     records = iter(Lines(span, _Record, skipped))
     batches = iter(lambda: list(islice(records, _BATCH_ROWS)), [])
-    return _joined([_table(batch, extras) for batch in batches] or [_table([], extras)]), skipped
-
-
-def _joined(parts: Sequence[RequestTable]) -> RequestTable:
-    """A part leaves out the added columns that it does not need; give it those that another has."""
-    names = {name for part in parts for name in part.columns}
-    for part in parts:
-        if "prompt_tokens" in names:
-            part.columns.setdefault("prompt_tokens", part.columns["input_tokens"])
-        if "full_response_itl_s" in names:
-            part.columns.setdefault("full_response_itl_s", np.broadcast_to(np.nan, len(part)))
-    return RequestTable.concat(parts)
+    return RequestTable.concat(_table(batch, extras) for batch in chain([[]], batches)), skipped
 
 
 def _table(records: Sequence[_Record], extras: Sequence[str]) -> RequestTable:
-    meta = _by_field([record.metadata for record in records], _Metadata())
-    metric = _by_field([record.metrics for record in records], _Metrics())
+    meta = _by_field([record.metadata or _NO_METADATA for record in records], _Metadata)
+    metric = _by_field([record.metrics or _NO_METRICS for record in records], _Metrics)
     errors = Labels.of([error_category(record.error) if record.error else None for record in records])
-    prompt = _counts(metric["input_sequence_length"])
     columns: dict[str, Column] = {
         "identity": _identities(meta["x_request_id"]),
         "start_ns": _times(_either(meta["request_start_ns"], meta["timestamp_ns"])),
@@ -154,16 +149,19 @@ def _table(records: Sequence[_Record], extras: Sequence[str]) -> RequestTable:
         "error": errors,
         "cancelled": np.array(meta["was_cancelled"], np.bool_) | errors.among("RequestCancellationError"),
         "latency_s": _seconds(metric["request_latency"]),
-        "ttft_s": _seconds(_either(metric["time_to_first_token"], metric["ttft"])),
+        "ttft_s": _seconds(metric["time_to_first_token"]),
         "itl_s": _seconds(metric["inter_token_latency"]),
-        "input_tokens": prompt,
+        "input_tokens": _counts(metric["input_sequence_length"]),
         "output_tokens": _counts(metric["output_sequence_length"]),
     }
+    if not _all_absent(values := metric["ttft"]):
+        columns["ttft_s"] = np.fmax(_seconds(metric["time_to_first_token"]), _seconds(values))
     if not _all_absent(values := metric["full_response_inter_token_latency"]):
         columns["full_response_itl_s"] = _seconds(values)
-    if not _all_absent(values := metric["reasoning_token_count"]):
-        columns["reasoning_tokens"] = _counts(values)
-    columns |= _cache_columns(metric, prompt)
+    counts = {name: metric[key] for name, key in _RARE_COUNTS.items() if not _all_absent(metric[key])}
+    if counts.keys() & _CACHED:
+        counts["served_tokens"] = metric["usage_prompt_tokens"]
+    columns |= {name: _counts(values) for name, values in counts.items()}
     for name in extras:
         values = meta[EXTRAS[name]]
         is_text = EXTRAS[name].endswith("_id")
@@ -171,24 +169,20 @@ def _table(records: Sequence[_Record], extras: Sequence[str]) -> RequestTable:
     return RequestTable(len(records), columns)
 
 
-def _cache_columns(metric: dict[str, Sequence[Any]], prompt: Ints) -> dict[str, Column]:
+def _split_prompts(requests: RequestTable) -> None:
     """Cached tokens are the server's count, so they come off its prompt length, not the client's."""
-    cached = {
-        kind: _counts(values)
-        for kind in ("cache_read_tokens", "cache_write_tokens")
-        if not _all_absent(values := metric[f"usage_prompt_{kind}"])
-    }
-    if not cached:
-        return {}
-    served = _counts(metric["usage_prompt_tokens"])
-    whole = np.where((served >= 0) & (np.max(list(cached.values()), axis=0) >= 0), served, prompt)
-    fresh = np.maximum(whole - sum(np.maximum(counts, 0) for counts in cached.values()), 0)
-    return {**cached, "input_tokens": np.where(whole < 0, UNKNOWN, fresh), "prompt_tokens": prompt}
+    if "served_tokens" in requests.columns:
+        prompt, served = requests.ints("input_tokens"), np.asarray(requests.columns.pop("served_tokens"))
+        read, written = map(requests.ints, _CACHED)
+        whole = np.where((served >= 0) & ((read >= 0) | (written >= 0)), served, prompt)
+        fresh = np.maximum(whole - np.maximum(read, 0) - np.maximum(written, 0), 0)
+        requests.columns |= {"input_tokens": np.where(whole < 0, UNKNOWN, fresh), "prompt_tokens": prompt}
 
 
-def _by_field(structs: Sequence[Struct | None], empty: Struct) -> dict[str, Sequence[Any]]:
-    columns = list(zip(*[astuple(struct or empty) for struct in structs], strict=True))
-    return dict(zip(empty.__struct_fields__, columns or [()] * len(empty.__struct_fields__), strict=True))
+def _by_field(structs: Sequence[Struct], shape: type[Struct]) -> dict[str, Sequence[Any]]:
+    """Slicing one flat list takes a third of the time of `zip`, or of a pass for each field."""
+    flat: list[Any] = reduce(iconcat, map(astuple, structs), [])
+    return {name: flat[at :: len(shape.__struct_fields__)] for at, name in enumerate(shape.__struct_fields__)}
 
 
 def _all_absent(values: Sequence[Any]) -> bool:
@@ -202,14 +196,17 @@ def _either(values: Sequence[Any], older: Sequence[Any]) -> Sequence[Any]:
 def _unwrapped(metrics: Sequence[Any]) -> Sequence[Any]:
     """A metric is `{"value": v}` or a bare `v`."""
     try:
-        return metrics if _all_absent(metrics) else list(map(attrgetter("value"), metrics))
+        return metrics if _all_absent(metrics) else [metric.value for metric in metrics]
     except AttributeError:
         return [getattr(metric, "value", metric) for metric in metrics]
 
 
 def _seconds(metrics: Sequence[Any]) -> Floats:
-    units = [getattr(metric, "unit", None) for metric in metrics]
-    per_second = 1e3 if _PER_SECOND.keys().isdisjoint(units) else [_PER_SECOND.get(unit or "", 1e3) for unit in units]
+    try:
+        units = [metric.unit for metric in metrics]
+    except AttributeError:
+        units = [getattr(metric, "unit", "ms") for metric in metrics]
+    per_second = 1e3 if units.count("ms") == len(units) else [_PER_SECOND[unit] for unit in units]
     return np.array(_unwrapped(metrics), np.float64) / per_second
 
 
@@ -218,15 +215,17 @@ def _counts(metrics: Sequence[Any]) -> Ints:
 
 
 def _times(values: Sequence[Any]) -> Ints:
-    times = np.array([value or 0 for value in values], np.int64)
+    try:
+        times = np.fromiter(values, np.int64, len(values))
+    except TypeError:
+        times = np.array([value or 0 for value in values], np.int64)
     return np.where(times > 0, times, UNKNOWN)
 
 
 def _identities(ids: Sequence[Any]) -> Ints:
-    """64 bits of each id, the same in every process, unlike `hash`. No id gives 0."""
-    texts = [str(name).encode() if name else b"" for name in ids]
-    forwards = np.fromiter(map(crc32, texts), np.int64, len(texts))
-    return np.asarray(forwards << 32 | np.array([crc32(text[::-1]) for text in texts], np.int64))
+    """64 bits of each id as it is written: the same in every process, unlike `hash`."""
+    high, low = (np.fromiter(map(checksum, ids), np.int64, len(ids)) for checksum in (crc32, adler32))
+    return np.asarray(high << 32 | low)
 
 
 def _repeats(starts: Ints, identities: Ints) -> Mask:
@@ -235,5 +234,5 @@ def _repeats(starts: Ints, identities: Ints) -> Mask:
     if not np.diff(np.sort(identities ^ starts)).all():
         order = np.lexsort((identities, starts))
         repeats[order[1:]] = (np.diff(starts[order]) == 0) & (np.diff(identities[order]) == 0)
-        repeats[identities == 0] = False
+        repeats[np.isin(identities, _identities(_NO_IDS))] = False
     return repeats

@@ -1,10 +1,11 @@
 """The result of `vllm bench serve --save-result --save-detailed`: parallel lists, with times in seconds."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, ValidationError, convert
 
 from paceline.benchmark import Benchmark
 from paceline.problems import Refused, Skipped
@@ -77,10 +78,12 @@ def _benchmark(result: _Result, path: Path, skipped: Skipped) -> Benchmark:
 def _table(result: _Result, place: str, skipped: Skipped) -> RequestTable:
     def numbers(name: str, most: float, values: list[Any] | None = None) -> Floats:
         values = values or getattr(result, name) or [None] * len(result.ttfts)
-        plain = set(map(type, values)) <= {float}
-        column = np.array(values if plain else list(map(number_in, values)), np.float64)
-        valid = (column >= 0) & (column <= most)
-        skipped.add(f"invalid value in {name}", place, int((~valid).sum()) - values.count(None))
+        try:
+            column = np.array(convert(values, list[float]), np.float64)
+        except ValidationError:
+            column = np.array(list(map(number_in, values)), np.float64)
+        if not (valid := (column >= 0) & (column <= most)).all():
+            skipped.add(f"invalid value in {name}", place, int((~valid).sum()) - values.count(None))
         return np.where(valid, column, np.nan)
 
     ttft, output = numbers("ttfts", MAX_SECONDS), numbers("output_lens", MAX_TOKENS)
@@ -88,7 +91,8 @@ def _table(result: _Result, place: str, skipped: Skipped) -> RequestTable:
         latency = numbers("latencies", MAX_SECONDS)
     else:
         latency = ttft + numbers("itls", MAX_SECONDS / 4, list(map(_gaps_added, result.itls)))
-    errors = [_category(error) if error else None for error in result.errors or [None] * len(ttft)]
+    category = cache(_category)
+    errors = [category(str(error)) if error else None for error in result.errors or [None] * len(ttft)]
     if result.completed is not None and errors.count(None) > result.completed:
         # A refusal with no reason phrase has an empty error, and shows only by its placeholders.
         errors = [error or ("unknown" if blank else None) for error, blank in zip(errors, output == 0, strict=True)]
@@ -114,7 +118,7 @@ def _gaps_added(gaps: Raw) -> float:
         return np.nan
 
 
-def _category(error: Any) -> str:
+def _category(error: str) -> str:
     """An exception comes as its whole traceback, whose last line names it."""
-    text = str(error).strip()
+    text = error.strip()
     return error_category(text.splitlines()[-1] if text.startswith("Traceback") else text)
