@@ -13,6 +13,8 @@ It learns from a shipped prior and your agents' histories or, with --data, from 
 """
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Mapping
+from typing import Any
 
 from paceline.agent_types import KINDS, RISKS
 from paceline.cli.output import add_json_flag, answer
@@ -43,18 +45,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--use-size", action="store_true", help="take each task's size at its word")
     parser.add_argument("--draws", type=int, metavar="N", help="simulations (default: 4,000; fewer for long plans)")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the simulations (default: 0)")
-    task = parser.add_argument_group("one task, in place of a plan")
-    for name, meaning in TASK_FLAGS.items():
+    parser.add_argument("--record", action="store_true", help="keep the forecast, for `paceline score`")
+    parser.add_argument("--quoted", metavar="TEXT", help="record it with someone's timeline, such as '2-3 weeks'")
+    add_task_flags(parser, "one task, in place of a plan", TASK_FLAGS)
+
+
+def add_task_flags(parser: ArgumentParser, title: str, meanings: Mapping[str, str]) -> None:
+    task = parser.add_argument_group(title)
+    for name, meaning in meanings.items():
         task.add_argument(
             f"--{name.replace('_', '-')}", default=SUPPRESS, metavar=name.split("_")[-1].upper(), help=meaning
         )
+
+
+def task_given(args: Namespace) -> dict[str, Any]:
+    return {name: None if value == "null" else value for name, value in vars(args).items() if name in TASK_FLAGS}
 
 
 def run(args: Namespace) -> int:
     from paceline.jobs.estimate import EXAMPLE, estimate
     from paceline.render.estimate import estimate_text
 
-    task = {name: None if value == "null" else value for name, value in vars(args).items() if name in TASK_FLAGS}
     result = estimate(
         EXAMPLE if args.example else args.plan,
         data=args.data,
@@ -63,7 +74,17 @@ def run(args: Namespace) -> int:
         use_size=args.use_size,
         draws=args.draws,
         seed=args.seed,
-        **task,
+        **task_given(args),
     )
-    answer(args, result, estimate_text)
+    if args.record or args.quoted is not None:
+        from msgspec.structs import asdict
+
+        from paceline.jobs.record_forecast import record_forecast
+        from paceline.render.score import recorded_text
+
+        entry = record_forecast(result, quoted=args.quoted)
+        both = {"id": entry.id, **asdict(result), "recorded": entry}
+        answer(args, both, lambda _: f"{estimate_text(result)}\n\n{recorded_text(entry)}")
+    else:
+        answer(args, result, estimate_text)
     return 0

@@ -1,6 +1,7 @@
 """What an agent's stop hook runs: stores the new end of the transcript that the event names."""
 
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,9 +12,14 @@ from paceline.problems import Refused, Skipped
 from paceline.sources.histories.fields import peek
 from paceline.sources.histories.locations import HARNESS_OF, File, files_in, own_places
 from paceline.store.database import open_store
+from paceline.store.stops import note_stop
+
+ENDED_BY = {"Stop": ["turn"], "AfterAgent": ["turn"], "SessionEnd": ["turn", "subagent"]}
 
 
 class Event(Struct):
+    hook_event_name: str = ""
+    session_id: str = ""
     transcript_path: str | None = None
     agent_transcript_path: str | None = None
     thread: str | None = field(default=None, name="thread-id")
@@ -27,11 +33,13 @@ def ingest_hook(payload: bytes, paths: Sequence[str] = (), source: str | None = 
     event = peek(payload, Event) if payload.strip() else Event()
     if event is None:
         raise Refused("the hook's input is not a JSON object")
-    skipped = Skipped()
+    skipped, now_ms = Skipped(), time.time_ns() // 10**6
     named = [*paths, *filter(None, (event.transcript_path, event.agent_transcript_path))]
     files = _named(named, skipped) if named else _unnamed(event, source, skipped)
     with open_store(wait_s=PATIENCE_S) as db:
         read_into(db, files, skipped)
+        if event.session_id and event.hook_event_name in ENDED_BY:
+            note_stop(db, event.session_id[:200], ENDED_BY[event.hook_event_name], now_ms)
     for reason, place in skipped.first_at.items():
         raise Refused(f"{place}: {reason}")
 

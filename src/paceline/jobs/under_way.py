@@ -1,5 +1,6 @@
 """The runs that are under way now. No NumPy: the status line uses it."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -11,16 +12,27 @@ from paceline.files import StrPath
 from paceline.jobs.catch_up import transcript_places, up_to_date
 from paceline.problems import Skipped
 from paceline.records import After, Before, Run
-from paceline.sources.histories.rows import LinkRow, RunRow, id_of, links_in
+from paceline.sources.histories.rows import LinkRow, Rows, RunRow, id_of, links_in
 from paceline.store import progress
 from paceline.store.choices import Settings, settings
 from paceline.store.chunks import load_chunks
+from paceline.store.stops import last_stops
+
+TAIL_BYTES = (256 << 10, 4 << 20)
+"""How much of a transcript's end is searched for its last prompt: a little, then more."""
+
+Unfinished = tuple[RunRow, list[int]]
 
 
 def runs_under_way(skipped: Skipped) -> list[Run]:
     """Runs with no end and an event within the idle cap, oldest first. `active_s` is up to `end_ns`."""
     with up_to_date(skipped) as db:
-        runs = {run.id: run for run in sorted(_under_way(db), key=lambda run: run.end_ns or 0)}
+        return stored_under_way(db)
+
+
+def stored_under_way(db: sqlite3.Connection) -> list[Run]:
+    """Likewise with no catching up."""
+    runs = {run.id: run for run in sorted(_under_way(db), key=lambda run: run.end_ns or 0)}
     return sorted(runs.values(), key=lambda run: run.start_ns or 0)
 
 
@@ -32,20 +44,43 @@ def run_under_way(transcript: StrPath) -> Run | None:
         return next(_under_way(db, str(places[0][1])), None)
 
 
+def turn_under_way(transcript: str, db: sqlite3.Connection | None) -> Run | None:
+    """Likewise for Claude Code, from the transcript's tail. Only a turn that is longer than that is stored."""
+    from paceline.sources.histories.claude_code import Reader
+    from paceline.sources.histories.reader import Source
+
+    if not os.path.isfile(path := os.path.expanduser(transcript)):
+        return None
+    for tail in TAIL_BYTES:
+        reader, start = Reader(), max(0, os.path.getsize(path) - tail)
+        reader.read(Source(path, start), Rows())
+        if reader.main.run or not start:
+            found = reader.main.unfinished()
+            return next(_still_going([found] if found else [], db), None)
+    return run_under_way(path)
+
+
 def _under_way(db: sqlite3.Connection, path: str | None = None) -> Iterator[Run]:
-    chosen = settings(db)
-    since_ms = round((time.time() - chosen.idle_cap_s) * 1000)
-    packed = progress.unfinished_since(db, since_ms, path)
-    runs = [run for blob in packed for run in msgpack.decode(blob, type=list[tuple[RunRow, list[int]]])]
+    packed = progress.unfinished_since(db, _idle_since_ms(settings(db)), path)
+    return _still_going([run for blob in packed for run in msgpack.decode(blob, type=list[Unfinished])], db)
+
+
+def _still_going(runs: list[Unfinished], db: sqlite3.Connection | None) -> Iterator[Run]:
+    chosen, stops = (settings(db), last_stops(db)) if db else (Settings(), {})
     # A sub-agent's own transcript often lacks its end and its type.
     keys = {row.link for row, _ in runs if row.link >= 0}
-    blobs = load_chunks(db, ["links"])[0]["links"] if keys else []
+    blobs = load_chunks(db, ["links"])[0]["links"] if keys and db else []
     links = {link.key: link for blob in blobs for link in links_in(blob) if link.key in keys}
     for row, gaps in runs:
         link = links.get(row.link, LinkRow(row.link))
-        if row.end_ms >= since_ms and link.outcome is None:
+        stopped_ms = stops.get(row.session or "", {}).get(row.unit, 0)
+        if row.end_ms > max(_idle_since_ms(chosen), stopped_ms) and link.outcome is None:
             row.agent_type = row.agent_type or link.agent_type
             yield _running(row, sum(min(abs(gap), chosen.idle_cap_s * 1000) for gap in gaps) / 1000, chosen)
+
+
+def _idle_since_ms(chosen: Settings) -> int:
+    return round((time.time() - chosen.idle_cap_s) * 1000)
 
 
 def _running(row: RunRow, active_s: float, chosen: Settings) -> Run:
