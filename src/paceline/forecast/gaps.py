@@ -51,12 +51,24 @@ def span_of(runs: Sequence[Run]) -> float:
 
 
 def gap_shares(runs: Sequence[Run]) -> list[float]:
-    """For each session of some length, the agent's gaps as a share of the time in which a sub-agent ran."""
+    """For each session of some length, the share of each run's length that, capped, would make up its gaps."""
     shares = []
     for session in by_session(runs).values():
         delegated = [run for run in session if run.before.unit == "subagent"]
         if len(delegated) >= MIN_RUNS:
             gaps = gaps_between(delegated, session)
             idle = sum(min(gap.seconds, IDLE_CAP_S) for gap in gaps if not gap.human)
-            shares.append(idle / (span_of(delegated) - sum(gap.seconds for gap in gaps)))
+            busy = span_of(delegated) - sum(gap.seconds for gap in gaps)
+            shares.append(_before_capping(idle / busy, [end_of(run) - start_of(run) for run in delegated]))
     return sorted(shares)
+
+
+def _before_capping(share: float, lengths: list[float]) -> float:
+    """The gaps after the longest runs reach the cap, so the others must be longer to give the same sum."""
+    uncapped = sum(lengths)
+    wanted = share * uncapped
+    for length in sorted(lengths, reverse=True)[:-1]:
+        if length * wanted <= IDLE_CAP_S * uncapped:
+            break
+        wanted, uncapped = wanted - IDLE_CAP_S, uncapped - length
+    return wanted / uncapped

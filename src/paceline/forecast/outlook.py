@@ -54,7 +54,7 @@ class Outlook:
         ]
         if len(tables) == 1:
             return Curve(tables[0].tolist())
-        points = np.unique(tables)
+        points = np.sort(tables, axis=None)
         below = sum(
             chance * np.interp(points, table, _CHANCES) for table, chance in zip(tables, chances.values(), strict=True)
         )

@@ -10,7 +10,7 @@ from paceline.forecast.normal import score_of
 from paceline.forecast.outlook import Outlook
 from paceline.forecast.schedule import capped_starts, earliest_starts, longest_chains
 from paceline.plans import Task, Work, dependency_order
-from paceline.records import Unit
+from paceline.records import IDLE_CAP_S, Unit
 from paceline.stats import percentiles
 from paceline.tables import Floats
 
@@ -33,26 +33,31 @@ class Simulation:
     def __init__(self, tasks: list[Task], models: Mapping[Unit, Model], draws: int, seed: int = SEED) -> None:
         self._generator = np.random.default_rng(seed)
         self._scores = score_of((np.arange(draws) + 0.5) / draws)
-        outlooks = _outlooks(tasks, models, learning=True)
-        self.curves = {work: outlooks[work.unit].curve(work) for work in {task.work for task in tasks}}
-        self.ranges = _time_left(tasks, self.curves)
+        outlooks = _outlooks(tasks, models)
+        taught = {seen.session for model in models.values() for seen in model.held_back}
+        curves = _learn_from_progress(tasks, outlooks, taught)
+        self.ranges = [
+            Range(0.0, 0.0, 0.0) if task.done else curve.time_left(task.elapsed_s or 0.0)
+            for task, curve in zip(tasks, curves, strict=True)
+        ]
         """For each of the plan's tasks, by itself."""
         self.places = _by_urgency(tasks, self.ranges)
         """Each row's place in the plan."""
         self._tasks = [tasks[place] for place in self.places]
         rows = {place: row for row, place in enumerate(self.places)}
         self._needs = [sorted(rows[place] for place in _awaited(task) if place in rows) for task in self._tasks]
+        self._curves = [curves[place] for place in self.places]
         tables = [
-            self.curves[task.work].log_s
-            if not task.elapsed_s
-            else np.log(np.maximum(self.curves[task.work].seconds_left(task.elapsed_s, CHANCES), 1e-3))
-            for task in self._tasks
+            np.log(np.maximum(curve.seconds_left(task.elapsed_s, CHANCES), 1e-3)) if task.elapsed_s else curve.log_s
+            for task, curve in zip(self._tasks, self._curves, strict=True)
         ]
         self.lengths = self._drawn(outlooks, tables)
         self._holds = self.lengths.copy()
         if "subagent" in models and (shares := models["subagent"].gap_shares):
             share = np.array(shares)[self._generator.permutation(draws) * len(shares) // draws]
-            self._holds[[task.work.unit == "subagent" for task in self._tasks]] *= 1 + share
+            for task, length, hold in zip(self._tasks, self.lengths, self._holds, strict=True):
+                if task.work.unit == "subagent":
+                    hold += np.minimum(share * (length + (task.elapsed_s or 0)), IDLE_CAP_S)
         self._earliest = earliest_starts(self._needs, self._holds)
 
     def starts(self, cap: int) -> Floats:
@@ -66,7 +71,7 @@ class Simulation:
 
     def chance_within(self, seconds: float, totals: Floats) -> float:
         if len(self._tasks) == 1:
-            return self.curves[self._tasks[0].work].chance_within(seconds, self._tasks[0].elapsed_s or 0.0)
+            return self._curves[0].chance_within(seconds, self._tasks[0].elapsed_s or 0.0)
         return float((totals <= seconds).mean())
 
     def totals(self, starts: Floats) -> Floats:
@@ -85,12 +90,12 @@ class Simulation:
 
     def sums(self, models: Mapping[Unit, Model]) -> Floats:
         """What the rest of the plan uses of the amount that `models` learned. A running task has used its share."""
-        outlooks = _outlooks(self._tasks, models, learning=False)
-        curves = {work: outlooks[work.unit].curve(work) for work in {task.work for task in self._tasks}}
+        outlooks = _outlooks(self._tasks, models)
+        curves = _curves(self._tasks, outlooks)
         amounts = self._drawn(outlooks, [curves[task.work].log_s for task in self._tasks])
         for row, task in enumerate(self._tasks):
             if task.elapsed_s:
-                amounts[row] *= self.lengths[row] / self.curves[task.work].range().p50
+                amounts[row] *= self.lengths[row] / self._curves[row].range().p50
         return np.asarray(amounts.sum(axis=0))
 
     def _drawn(self, outlooks: Mapping[Unit, Outlook], tables: Sequence[Sequence[float] | Floats]) -> Floats:
@@ -113,23 +118,32 @@ class Simulation:
         return self._generator.permuted(scores, axis=1, out=scores)
 
 
-def _outlooks(tasks: Sequence[Task], models: Mapping[Unit, Model], learning: bool) -> dict[Unit, Outlook]:
-    outlooks = {
+def _outlooks(tasks: Sequence[Task], models: Mapping[Unit, Model]) -> dict[Unit, Outlook]:
+    return {
         unit: Outlook(models[unit], sorted({task.work for task in tasks if task.work.unit == unit}, key=repr))
         for unit in sorted({task.work.unit for task in tasks})
     }
-    taught = {seen.session for model in models.values() for seen in model.held_back}
-    for task in sorted(tasks, key=lambda task: task.id) if learning else ():
-        # A session that is in the history has taught its finished runs already.
-        if task.done and task.elapsed_s is not None and task.work.session not in taught:
-            outlooks[task.work.unit].observe(task.work, task.elapsed_s)
-    return outlooks
 
 
-def _time_left(tasks: Sequence[Task], curves: Mapping[Work, Curve]) -> list[Range]:
-    states = [(task.work, task.elapsed_s or 0.0) for task in tasks]
-    left = {(work, elapsed_s): curves[work].time_left(elapsed_s) for work, elapsed_s in set(states)}
-    return [Range(0.0, 0.0, 0.0) if task.done else left[state] for task, state in zip(tasks, states, strict=True)]
+def _curves(tasks: Sequence[Task], outlooks: Mapping[Unit, Outlook]) -> dict[Work, Curve]:
+    return {work: outlooks[work.unit].curve(work) for work in {task.work for task in tasks}}
+
+
+def _learn_from_progress(
+    tasks: Sequence[Task], outlooks: Mapping[Unit, Outlook], taught: set[str | None]
+) -> list[Curve]:
+    """Each task's whole length, given the others' progress. The sessions in `taught` are in the history already."""
+    timed = sorted((task for task in tasks if task.elapsed_s is not None), key=lambda task: task.id)
+    for task in timed:
+        if task.done and task.work.session not in taught:
+            outlooks[task.work.unit].observe(task.work, task.elapsed_s or 0.0)
+    # A running task's own time left is conditional on its elapsed time, which must not count twice.
+    running = [task for task in timed if not task.done]
+    before = _curves(running, outlooks)
+    for task in running:
+        outlooks[task.work.unit].observe(task.work, task.elapsed_s or 0.0, cut_short=True)
+    after = _curves(tasks, outlooks)
+    return [(after if task.done or task.elapsed_s is None else before)[task.work] for task in tasks]
 
 
 def _awaited(task: Task) -> tuple[int, ...]:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from operator import itemgetter
+from functools import lru_cache
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from paceline.agent_types import plain_type
@@ -48,6 +49,7 @@ def _getter(fields: str) -> Callable[[Key], tuple[str, ...]]:
 
 
 cell_of = _getter("kind risk agent_type model size")
+_recorded = attrgetter("contributor", *Key._fields[1:-1])
 _GETTERS = {term: _getter(term) for term in TERMS}
 
 
@@ -61,14 +63,10 @@ def log_of(amount: float) -> float:
 
 
 def key_of(run: Run, sized: bool = False) -> Key:
-    before = run.before
-    return Key(
-        before.contributor or "",
-        before.harness or "",
-        model_key(before.model) if before.model else "",
-        before.effort or "",
-        before.kind,
-        before.risk,
-        plain_type(before.agent_type) if before.agent_type else "",
-        (run.after.size or "") if sized else "",
-    )
+    return _key(_recorded(run.before), run.after.size if sized else None)
+
+
+@lru_cache(maxsize=4096)
+def _key(recorded: tuple[str | None, ...], size: str | None) -> Key:
+    key = Key(*(text or "" for text in (*recorded, size)))
+    return key._replace(model=key.model and model_key(key.model), agent_type=plain_type(key.agent_type))

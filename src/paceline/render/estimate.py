@@ -1,33 +1,13 @@
 """A forecast for the terminal."""
 
-from collections.abc import Callable
 from textwrap import fill
 
-from paceline.forecast.curve import Range
 from paceline.forecast.estimate import Estimate, TaskEstimate
+from paceline.render.ranges import chance_text, range_text, rough
 from paceline.render.terminal import counted, paragraphs, shown, skipped_block, table
 
 MOST_TASKS = 25
 WIDTH = 100
-
-
-def rough(seconds: float) -> str:
-    """A forecast's length, with no more digits than it deserves."""
-    if seconds < 89.5:
-        return f"{max(seconds, seconds > 0):.0f} s"
-    if seconds < 570:
-        return f"{seconds / 60:.1f} min"
-    if seconds < 5370:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:,.{int(seconds < 35_820)}f} h"
-
-
-def range_text(values: Range | Estimate, show: Callable[[float], str] = rough) -> str:
-    return f"P50 {show(values.p50)}   P80 {show(values.p80)}   P90 {show(values.p90)}"
-
-
-def chance_text(chance: float) -> str:
-    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
 
 
 def estimate_text(estimate: Estimate) -> str:
