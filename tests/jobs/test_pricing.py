@@ -109,7 +109,7 @@ def test_columns_cost_what_the_library_says_of_each_request(drawn):
         ("p.json", '\ufeff{"my-model": {"input_mtok": "$1.50", "Output": 6, "cache_read_mtok": 0.25}}\r\n'),
         ("p.csv", "model,input,output,cache_read,cache_write\nmy-model,1.5,6,0.25,\n"),
         ("p.csv", "\ufeffOur prices;;;\r\n\r\n Model ;Cache Read;INPUT;Output\r\n;;;\r\nmy-model ;0,25;1,50 $;6\r\n"),
-        ("p.txt", "model\tinput\toutput\tcache-read\tnotes\nmy-model\t$1.5\t6.00\t.25\tby contract\n"),
+        ("p.txt", "model\tinput\toutput\tcache-read\tremarks\nmy-model\t$1.5\t6.00\t.25\tby contract\n"),
     ],
 )
 def test_own_prices_are_read_as_people_save_them(tmp_path, name, content):
@@ -148,6 +148,8 @@ def test_own_prices_cover_tiers_and_long_prompts_and_replace_the_default_file(ho
         ("model;input;output\nm;1,250;2\n", "p:2: input: the comma in 1,250 can be read two ways"),
         ("model,input,output\nm,1,5,2\n", "p:2: this row does not have the header's 3 cells"),
         ("model,input,output\nm,1,2\nM,1,3\n", "p:3: M is priced twice"),
+        ("model;input;output\nm;0,5;1.500\n", "p:2: the point in 1.500 can be read two ways"),
+        ("model,input,output,cach_read\nm,1,2,3\n", "unknown price 'cach_read'"),
         ("", "no header row"),
     ],
     ids=lambda value: value[:30],

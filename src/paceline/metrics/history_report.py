@@ -180,9 +180,10 @@ def _sums(counts: Ints, places: Ints, size: int) -> list[int]:
 
 
 def _ordered(groups: list[Group], keys: Sequence[str]) -> list[Group]:
-    """Times from the earliest; anything else from the most costly, then the most tokens."""
+    """Times from the earliest; anything else from the most costly, then by tokens, then by time taken."""
     values = [tuple(value or "" for value in group.key.values()) for group in groups]
     weights = [[group.cost_usd or 0 for group in groups], [float(group.totals.total_tokens) for group in groups]]
+    weights.append([max(runs.active_s for runs in group.runs.values()) for group in groups])
     ranks = []
     for depth, key in enumerate(keys, 1):
         places = {prefix: place for place, prefix in enumerate(sorted({own[:depth] for own in values}))}

@@ -12,13 +12,17 @@ def usd(amount: float | None, unpriced_requests: int = 0) -> str:
     return f"${amount:,.{4 if 0 < amount < 0.00995 else 2}f}" + "+" * bool(unpriced_requests)
 
 
+def unpriced_rows(cost: Cost) -> list[list[str]]:
+    return [
+        [entry.model, entry.reason, counted(entry.requests, "request"), counted(entry.total_tokens, "token")]
+        for entry in cost.unpriced
+    ]
+
+
 def unpriced_block(cost: Cost) -> str:
     if not cost.unpriced:
         return ""
-    rows = [
-        [entry.model[:40], entry.reason, counted(entry.requests, "request"), counted(entry.total_tokens, "token")]
-        for entry in cost.unpriced[:MOST_LISTED]
-    ]
+    rows = [[model[:40], *cells] for model, *cells in unpriced_rows(cost)[:MOST_LISTED]]
     more = len(cost.unpriced) - len(rows)
     heading = "Unpriced, so left out of the cost (give prices with --prices FILE)"
     return f"{heading}\n{table(rows, left=2)}" + f"\n  and {more:,} more" * bool(more)

@@ -31,7 +31,7 @@ def _active(unit: str) -> Callable[[Group], str]:
     return lambda group: brief(group.runs[unit].active_s if group.runs[unit].count else None)
 
 
-_CELLS: dict[str, Callable[[Group], str]] = {
+CELLS: dict[str, Callable[[Group], str]] = {
     "Cost": lambda group: usd(group.cost_usd, group.unpriced_requests),
     "Requests": lambda group: count(group.totals.requests or None),
     "Total tokens": _tokens("total_tokens"),
@@ -54,10 +54,11 @@ _FIRST_TO_GO = ("Requests", "Sub- agents", "Turns", "Total tokens")
 
 def history_text(report: HistoryReport) -> str:
     tables = _breakdown(report) if report.by else _overview(report)
-    return paragraphs(_headline(report), _now(report), tables, unpriced_block(report.cost))
+    headline = f"{history_title(report)}\n{table(headline_rows(report), left=3)}"
+    return paragraphs(headline, _now(report), tables, unpriced_block(report.cost))
 
 
-def _headline(report: HistoryReport) -> str:
+def headline_rows(report: HistoryReport) -> list[list[str]]:
     totals, cost, turns, subagents = report.totals, report.cost, report.runs["turn"], report.runs["subagent"]
     rows = []
     if totals.requests:
@@ -72,8 +73,10 @@ def _headline(report: HistoryReport) -> str:
         rows += [
             ["Cost", usd(cost.usd, cost.unpriced_requests), "" if cost.usd is None else basis],
             ["Tokens", count(totals.total_tokens), f"in {counted(totals.requests, 'request')}{hits}"],
-            ["", "", parts + f" ({compact(totals.reasoning_tokens)} reasoning)" * bool(totals.reasoning_tokens)],
+            ["", "", parts],
         ]
+        if totals.reasoning_tokens:
+            rows.append(["", "", f"{compact(totals.reasoning_tokens)} of the output was reasoning"])
     for name, runs, noun, spread in (
         ("Active time", turns, "turn", report.turn_s),
         ("Sub-agents", subagents, "run", report.subagent_s),
@@ -84,10 +87,14 @@ def _headline(report: HistoryReport) -> str:
     if speed := report.output_tokens_per_s:
         tail = f"median, with all waiting; the slowest tenth under {figure(speed['p90'])} tok/s"
         rows.append(["Output speed", f"{figure(speed['p50'])} tok/s", tail])
+    return rows
+
+
+def history_title(report: HistoryReport) -> str:
     agents = ", ".join(shown(group.key["harness"] or "unknown agent")[:20] for group in report.overview["harness"][:5])
     days = " to ".join(dict.fromkeys(moment[:10] for moment in (report.first, report.last) if moment))
     title = ", ".join(filter(None, [counted(report.sessions, "session") if report.sessions else "", days]))
-    return f"{agents}: {title}\n{table(rows, left=3)}"
+    return f"{agents}: {title}"
 
 
 def _now(report: HistoryReport) -> str:
@@ -108,7 +115,7 @@ def _block_row(block: OpenBlock) -> list[str]:
 
 
 def _overview(report: HistoryReport) -> str:
-    headings = [heading for heading in _CELLS if heading not in _NOT_IN_OVERVIEW]
+    headings = [heading for heading in CELLS if heading not in _NOT_IN_OVERVIEW]
     if not report.totals.requests:
         headings = ["Sub- agents", *headings]
     rows: list[tuple[str, Group | None]] = []
@@ -117,7 +124,7 @@ def _overview(report: HistoryReport) -> str:
         if len(groups) < 2 and not (key == "model" and groups):
             continue
         listed = groups[-most:] if key == "day" else groups[:most]
-        names = _names(key, [group.key[key] for group in groups])
+        names = short_names(key, [group.key[key] for group in groups])
         part = f" ({'last' if key == 'day' else 'top'} {most} of {len(groups):,})" if len(groups) > most else ""
         rows += [("", None)] * bool(rows) + [(f"By {key}{part}", None)]
         rows += [(f"  {names[group.key[key]]}", group) for group in listed]
@@ -129,7 +136,7 @@ def _breakdown(report: HistoryReport) -> str:
     keys = report.by
     if keys[-1] == "harness" and len(keys) > 1 and len(report.overview["harness"]) == 1:
         keys = keys[:-1]
-    names = [_names(key, [group.key[key] for group in report.groups]) for key in keys]
+    names = [short_names(key, [group.key[key] for group in report.groups]) for key in keys]
     rows: list[tuple[str, Group | None]] = [(f"By {', '.join(keys)}", None)]
     above: list[str | None] = []
     for group in report.groups:
@@ -138,14 +145,14 @@ def _breakdown(report: HistoryReport) -> str:
             if values[: depth + 1] != above[: depth + 1]:
                 rows.append(("  " * (depth + 1) + names[depth][value], group if depth == len(keys) - 1 else None))
         above = values
-    return _grid(rows, list(_CELLS))
+    return _grid(rows, list(CELLS))
 
 
 def _grid(rows: Sequence[tuple[str, Group | None]], headings: Sequence[str]) -> str:
     """The first row's name shares a line with the headings. A column with nothing in it is left out."""
     columns = {}
     for heading in headings:
-        cells = [_CELLS[heading](group) if group else "" for _, group in rows[1:]]
+        cells = [CELLS[heading](group) if group else "" for _, group in rows[1:]]
         if set(cells) - {"", "0", ABSENT}:
             columns[heading] = [*heading.rpartition(" ")[::2], *cells]
     names = ["", *(shown(name) for name, _ in rows)]
@@ -161,7 +168,7 @@ def _grid(rows: Sequence[tuple[str, Group | None]], headings: Sequence[str]) -> 
     return table(list(zip(clipped, *columns.values(), strict=True)), indent="").lstrip("\n")
 
 
-def _names(key: str, values: Iterable[str | None]) -> dict[str | None, str]:
+def short_names(key: str, values: Iterable[str | None]) -> dict[str | None, str]:
     """The shortest usual form of each value that still tells it from the others."""
     forms = {value: _forms(key, value) for value in set(values) if value}
     uses = Counter(form for own in forms.values() for form in set(own))

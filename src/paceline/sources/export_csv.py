@@ -35,7 +35,7 @@ def csv_tables(path: StrPath, skipped: Skipped, batch_rows: int) -> Iterator[Req
     def column(name: str, cells: Sequence[str]) -> Column:
         with suppress(ValueError, OverflowError):
             return _as_written(name, cells)
-        parse, parsed = _parser(name, table.separator), {}
+        parse, parsed = _parser(name, table.separator != "," and any("," in cell for cell in cells)), {}
         for cell, line in zip(cells, lines, strict=True):
             try:
                 if cell not in parsed:
@@ -75,12 +75,12 @@ def _as_written(name: str, cells: Sequence[str]) -> Column:
     raise ValueError(name)
 
 
-def _parser(name: str, separator: str) -> Callable[[str], Any]:
+def _parser(name: str, decimal_comma: bool) -> Callable[[str], Any]:
     if name in TIMES:
         return _time_ns
     if ALL_COLUMNS[name] is str:
         return from_cell
-    return _count if ALL_COLUMNS[name] is int else lambda cell: _real(cell, separator != ",")
+    return _count if ALL_COLUMNS[name] is int else lambda cell: _real(cell, decimal_comma)
 
 
 def _time_ns(cell: str) -> int:
@@ -100,7 +100,9 @@ def _count(cell: str) -> int:
 def _real(cell: str, decimal_comma: bool) -> float:
     """Only where the comma does not separate cells can it be the decimal mark."""
     text = "".join(cell.split())
-    if "," in text:
+    if decimal_comma and re.fullmatch(r"[1-9]\d{0,2}(?:\.\d{3})+", text):
+        text = text.replace(".", "")
+    elif "," in text:
         is_decimal = text.rfind(",") > text.rfind(".") and (
             decimal_comma or not re.search(r"[1-9]\d{0,2},\d{3}$", text)
         )

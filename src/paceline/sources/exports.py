@@ -56,10 +56,12 @@ def read_tables(path: StrPath, skipped: Skipped, batch_rows: int = BATCH_ROWS) -
     read = _jsonl if start.startswith(b"{") else _parquet if start.startswith(_PARQUET) else csv_tables
     for table in read(path, skipped, batch_rows):
         versions = np.asarray(column_in(table, VERSION_COLUMN))
-        if (newest := versions.max(initial=0)) > VERSION:
-            raise Refused(f"{path}: an export of format {newest}, and this paceline reads {VERSION}; upgrade it")
         table.columns["record"] = column_in(table, "record")
-        known = (versions == VERSION) & table.labels("record").among(*RECORDS)
+        known = table.labels("record").among(*RECORDS)
+        # A spreadsheet's row of totals has a sum in this column too.
+        if (newest := (versions[known] if known.any() else versions).max(initial=0)) > VERSION:
+            raise Refused(f"{path}: an export of format {newest}, and this paceline reads {VERSION}; upgrade it")
+        known &= versions == VERSION
         skipped.add("export row of no known kind", str(path), int((~known).sum()))
         yield table if known.all() else table.take(known)
 

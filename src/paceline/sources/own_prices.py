@@ -14,6 +14,7 @@ from paceline.tariffs import DOLLARS_PER, Offer, Rates, Tariff
 MAX_BYTES = 16 << 20
 MAX_NUMBER = 10**9
 ABOVE = "above_tokens"
+_KEYS = (*DOLLARS_PER, ABOVE)
 _IGNORED = ("note", "notes", "comment", "comments", "source")
 _UNITS = r"(?:_tokens)?(?:_mtok|_kcount|_per_mtok|_per_million)?$"
 _SYNONYMS = {"web_searches": "web_search", "requests": "request", "output_reasoning": "reasoning", "above": ABOVE}
@@ -79,25 +80,34 @@ def _json_entries(path: StrPath, content: bytes) -> Iterator[Entry]:
 
 def _csv_entries(path: StrPath) -> Iterator[Entry]:
     table = CsvTable(Path(path).expanduser(), ["model"])
-    for cells in table:
-        place = f"{path}:{table.line}"
+    rows = [(f"{path}:{table.line}", cells) for cells in table]
+    decimal_commas = any(re.fullmatch(r"\W*\d+,\d\d?\W*", cell) for _, cells in rows for cell in cells or ())
+    for place, cells in rows:
         if cells is None:
             raise Refused(f"{place}: this row does not have the header's {len(table.columns)} cells")
-        row = {name: cell for name, cell in zip(table.columns, cells, strict=False) if cell.strip()}
-        if "model" not in row:
+        row = {name: cell.strip() for name, cell in zip(table.columns, cells, strict=False) if cell.strip()}
+        if not (model := row.pop("model", None)):
             raise Refused(f"{place}: no model is named")
-        yield place, row.pop("model"), row
+        for name, cell in row.items():
+            if decimal_commas and _kind(name) != ABOVE and re.fullmatch(r"\W*[1-9]\d{0,2}\.\d{3}\W*", cell):
+                raise Refused(f"{place}: the point in {cell} can be read two ways in a file with decimal commas")
+        # Words in a column of the user's own are a note. Numbers there may be a misspelt price.
+        yield place, model, {name: cell for name, cell in row.items() if _kind(name) in _KEYS or not cell[0].isalpha()}
+
+
+def _kind(heading: str) -> str:
+    name = re.sub(_UNITS, "", column_name(heading), count=1)
+    return _SYNONYMS.get(name, name)
 
 
 def _prices(place: str, written: Mapping[str, Any]) -> dict[str, float]:
     prices = {}
     for heading, value in written.items():
-        name = re.sub(_UNITS, "", column_name(heading), count=1)
-        kind = _SYNONYMS.get(name, name)
+        kind = _kind(heading)
         if kind in _IGNORED or value is None:
             continue
-        if kind not in (*DOLLARS_PER, ABOVE):
-            raise Refused(f"{place}: unknown price {heading[:40]!r}; the keys are {', '.join([*DOLLARS_PER, ABOVE])}")
+        if kind not in _KEYS:
+            raise Refused(f"{place}: unknown price {heading[:40]!r}; the keys are {', '.join(_KEYS)}")
         if kind in prices:
             raise Refused(f"{place}: {kind} is given twice")
         prices[kind] = _number(f"{place}: {heading[:40]}", value, whole=kind == ABOVE)

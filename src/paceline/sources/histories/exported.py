@@ -15,7 +15,7 @@ from paceline.problems import Skipped
 from paceline.records import After, Before, Kind, Outcome, Risk, Run, Size, Unit
 from paceline.sources.exports import column_in, family_of, read_tables
 from paceline.sources.histories import reader
-from paceline.sources.histories.ready_made import _key as key_of_id
+from paceline.sources.histories.ready_made import key_of_id
 from paceline.sources.histories.rows import ROW_TYPES, UNKNOWN, Rows
 from paceline.tables import Labels, Mask, RequestTable
 
@@ -90,7 +90,7 @@ def _complete(record: str, table: RequestTable) -> Mask:
     for name in _REQUIRED[record]:
         column = column_in(table, name)
         if isinstance(column, Labels):
-            checks.append(~column.among(None))
+            checks.append(~column.among(None, ""))
         else:
             checks.append((column >= (name == "window_s")) & (name == "seen_ns" or column <= MAX_SECONDS))
     for name, words in _RUN_WORDS.items() if record == "run" else ():

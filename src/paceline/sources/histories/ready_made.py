@@ -65,6 +65,3 @@ def _count(value: float | None, scale: int = 1) -> int:
 
 def _ms(ns: int | None) -> int:
     return ns // 10**6 if ns is not None and 0 <= ns // 10**6 <= MAX_MS else UNKNOWN
-
-
-_key = key_of_id
