@@ -6,15 +6,16 @@ or folder. Each run of a sweep is a point; repeated runs are one point with an i
 
 from argparse import ArgumentParser, Namespace
 
-from paceline.cli.output import add_json_flag, answer
+from paceline.cli.output import add_html_flag, add_json_flag, answer
 from paceline.problems import Refused
 
-_OPTIONS = ("axis", "percentile", "policy", "throughput", "curve", "baseline", "model", "dataset", "mixed")
+_OPTIONS = ("axis", "percentile", "policy", "throughput", "curve", "baseline", "model", "dataset", "mixed", "html")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="RESULT", help="files or folders to compare")
     add_json_flag(parser)
+    add_html_flag(parser)
     parser.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
     parser.add_argument(
         "--gpus", action="append", default=[], metavar="[NAME=]N", help="GPUs of raw runs: all, or a run or folder"

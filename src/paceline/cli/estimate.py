@@ -17,7 +17,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from paceline.agent_types import KINDS, RISKS
-from paceline.cli.output import add_json_flag, answer
+from paceline.cli.output import add_html_flag, add_json_flag, answer
 
 TASK_FLAGS = {
     "kind": ", ".join(KINDS),
@@ -39,6 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     source.add_argument("plan", nargs="?", metavar="PLAN", help="a plan file, or - for standard input")
     source.add_argument("--example", action="store_true", help="forecast the example plan")
     add_json_flag(parser)
+    add_html_flag(parser)
     parser.add_argument("--data", action="append", default=[], metavar="PATH", help="learn from these runs alone")
     parser.add_argument("--deadline", metavar="WHEN", help="the chance of finishing within 2h, or by 17:30")
     parser.add_argument("--agent-cap", type=int, metavar="N", help="agents at once, in place of the plan's")
@@ -74,6 +75,7 @@ def run(args: Namespace) -> int:
         use_size=args.use_size,
         draws=args.draws,
         seed=args.seed,
+        html=args.html,
         **task_given(args),
     )
     if args.record or args.quoted is not None:

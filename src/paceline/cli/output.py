@@ -14,6 +14,10 @@ def add_json_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON; durations are in seconds")
 
 
+def add_html_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--html", metavar="FILE", help="also write a self-contained page with charts")
+
+
 def answer(args: Namespace, result: T, as_text: Callable[[T], str]) -> None:
     """Print `result` as JSON if `--json` was given, else as text."""
     if args.json:

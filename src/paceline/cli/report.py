@@ -6,7 +6,7 @@ found by content; nothing is stored. With no PATH, report on all your agents' wo
 
 from argparse import ArgumentParser, Namespace
 
-from paceline.cli.output import add_json_flag, answer
+from paceline.cli.output import add_html_flag, add_json_flag, answer
 from paceline.cli.timeline_flags import add_timeline_flags, kind_map_of
 from paceline.durations import parse_duration
 from paceline.jobs.report_options import ReportOptions
@@ -15,6 +15,7 @@ from paceline.jobs.report_options import ReportOptions
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files or folders to read")
     add_json_flag(parser)
+    add_html_flag(parser)
     parser.add_argument(
         "--by",
         action="append",
@@ -50,6 +51,7 @@ def run(args: Namespace) -> int:
     from paceline.jobs.report import report
     from paceline.render.report import report_text
 
-    options = {name: getattr(args, name) for name in ReportOptions.__struct_fields__} | {"kind_map": kind_map_of(args)}
-    answer(args, report(*args.paths, **options), report_text)
+    options = {name: getattr(args, name) for name in ReportOptions.__struct_fields__}
+    options["kind_map"] = kind_map_of(args)
+    answer(args, report(*args.paths, html=args.html, **options), report_text)
     return 0

@@ -40,7 +40,7 @@ def backtest(
     if forecasts is not None and os.path.exists(forecasts):
         _check_replaceable(forecasts)
     skipped = Skipped()
-    runs = read_data(paths, skipped) if paths else _own_runs(skipped)
+    runs = read_data(paths, skipped) if paths else own_runs(skipped)
     units = {unit: backtest_unit(runs, unit, week) for unit in UNITS if completed(runs, unit)}
     if not units:
         where = ", ".join(map(str, paths)) or "your agents' histories"
@@ -72,7 +72,7 @@ def _texts(result: Backtest) -> dict[str, str]:
     return {"backtest.json": short + "\n", "backtest.md": backtest_page(result)}
 
 
-def _own_runs(skipped: Skipped) -> list[Run]:
+def own_runs(skipped: Skipped) -> list[Run]:
     from paceline.jobs.catch_up import up_to_date
     from paceline.jobs.recent_runs import recent_runs
 

@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Sequence
 
 from paceline.benchmark import Benchmark
-from paceline.files import StrPath
+from paceline.files import StrPath, write_whole
 from paceline.jobs.gpu_counts import GpuCounts, set_gpus
+from paceline.jobs.page_file import page_path
 from paceline.metrics.comparison import Comparison, Configuration, differences, frontiers, plane, readings, usual_axis
 from paceline.metrics.configurations import ALL, configurations
 from paceline.metrics.pareto import AXES, CURVES, NORTH_STAR, POLICIES
@@ -30,12 +31,14 @@ def compare(
     model: str | None = None,
     dataset: str | None = None,
     mixed: bool = False,
+    html: StrPath | None = None,
 ) -> Comparison:
     """The Pareto frontier of throughput per GPU against interactivity, and whether differences are noise.
 
     Paths are compact results, arrays of them, or folders of a load generator's results. `gpus` is one
     count, or counts by run or folder name. The other options are those of the command.
     """
+    page = page_path(html)
     stat = _one_of("percentile", f"p{percentile}" if str(percentile).isdigit() else str(percentile), STATS)
     policy, curve = _one_of("policy", policy, POLICIES), _one_of("curve", curve, CURVES)
     throughput = _one_of("throughput", throughput, ("total", "output"))
@@ -55,7 +58,7 @@ def compare(
         point.on_frontier = point.name in overall[axis][stat]
     own = {name: frontiers([p for p in points if p.group == name], policy) for name in dict.fromkeys(groups)}
     winners = {name: tree[axis][stat] for name, tree in (own | {ALL: overall}).items()}
-    return Comparison(
+    result = Comparison(
         axis=axis,
         percentile=stat,
         policy=policy,
@@ -73,6 +76,11 @@ def compare(
         skipped=skipped.counts,
         skipped_first_at=skipped.first_at,
     )
+    if page:
+        from paceline.render.pages.comparison import comparison_page
+
+        write_whole(page, comparison_page(result))
+    return result
 
 
 def _runs(

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from paceline.durations import MAX_SECONDS, parse_duration
-from paceline.files import StrPath
+from paceline.files import StrPath, write_whole
 from paceline.forecast.estimate import Estimate, estimate_plan
 from paceline.forecast.model import Model
 from paceline.forecast.simulation import SEED, usual_draws
 from paceline.jobs.learning import Learned, learned_from, own_learning
+from paceline.jobs.page_file import page_path
 from paceline.plans import Plan
 from paceline.problems import Refused, Skipped
 from paceline.records import Unit
@@ -33,13 +34,15 @@ def estimate(
     use_size: bool = False,
     draws: int | None = None,
     seed: int = SEED,
+    html: StrPath | None = None,
     **task: str | float | None,
 ) -> Estimate:
     """P50, P80 and P90 in seconds, for a plan (a path, `-` or a dict) or for one task given by a task's keys.
 
     With `data`, only those runs are used; otherwise the shipped prior and this user's history.
-    `deadline` is seconds from now, or text such as `2h` or `17:30`.
+    `deadline` is seconds from now, or text such as `2h` or `17:30`. `html` is a file for the page.
     """
+    page = page_path(html)
     checked = _plan(plan, task, use_size)
     if agent_cap is not None:
         if not 1 <= agent_cap <= 10**9:
@@ -64,6 +67,10 @@ def estimate(
         waits=next(iter(learned.values())).waits,
     )
     result.skipped, result.skipped_first_at = skipped.counts, skipped.first_at
+    if page:
+        from paceline.render.pages.estimate import estimate_page
+
+        write_whole(page, estimate_page(result))
     return result
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from paceline.files import StrPath
+from paceline.jobs.page_file import page_path
 from paceline.jobs.report_options import ReportOptions, check_applies
 from paceline.metrics.report import Report, RunTotals
 from paceline.metrics.totals import added
@@ -26,6 +27,7 @@ def report(
     gpus: int | None = None,
     dedupe: str | None = None,
     repeats: int | None = None,
+    html: StrPath | None = None,
 ) -> Report:
     """Tokens, cost, latency and durations of benchmark results, recorded traffic or agent histories.
 
@@ -48,25 +50,29 @@ def report(
         dedupe=dedupe,
         repeats=repeats,
     )
-    skipped = Skipped()
+    skipped, page = Skipped(), None
+    if target := page_path(html):
+        from paceline.jobs.report_page import ReportPage
+
+        page = ReportPage(target)
     found = find(paths, skipped)
     check_applies(options, found or ["histories"])
     benchmarks, traffic, history = [], [], None
     if "benchmarks" in found:
         from paceline.jobs.report_benchmarks import report_benchmarks
 
-        benchmarks = report_benchmarks(found["benchmarks"], options, skipped)
+        benchmarks = report_benchmarks(found["benchmarks"], options, skipped, page.add_benchmark if page else None)
     if "traffic" in found:
         from paceline.jobs.report_traffic import report_traffic
 
-        traffic = report_traffic(found["traffic"], options, skipped)
+        traffic = report_traffic(found["traffic"], options, skipped, page.add_traffic if page else None)
     if "histories" in found or not paths:
         from paceline.jobs.report_histories import report_histories
 
         history = report_histories(found.get("histories"), options, skipped)
     timed = [b.request_metrics for b in benchmarks] + [t.request_metrics for t in traffic]
     totals = [b.totals for b in benchmarks] + [t.totals for t in traffic] + ([history.totals] if history else [])
-    return Report(
+    result = Report(
         totals=added(totals),
         request_metrics=timed[0] if len(timed) == 1 else {"latency": {"e2e_norm_intvty": {}}},
         runs=history.runs if history else {"turn": RunTotals(), "subagent": RunTotals()},
@@ -76,6 +82,9 @@ def report(
         traffic=traffic,
         history=history,
     )
+    if page:
+        page.write(result)
+    return result
 
 
 def _listed(words: str | Sequence[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """The part of `report` for load generators' results."""
 
+from collections.abc import Callable
+
 from paceline.benchmark import Benchmark, profiled
 from paceline.jobs.gpu_counts import set_gpus
 from paceline.jobs.report_options import ReportOptions
@@ -15,7 +17,9 @@ GROUPINGS = ("conversation", "window")
 MIN_WINDOW_S = 0.001
 
 
-def report_benchmarks(found: Found, options: ReportOptions, skipped: Skipped) -> list[BenchmarkReport]:
+def report_benchmarks(
+    found: Found, options: ReportOptions, skipped: Skipped, observe: Callable[[Benchmark], None] | None = None
+) -> list[BenchmarkReport]:
     by = [*options.by, *(["window"] if options.window_s is not None else [])]
     if unknown := [name for name in by if name not in GROUPINGS]:
         raise Refused(f"--by {unknown[0]} does not apply to benchmarks; choose {' or '.join(GROUPINGS)}")
@@ -31,6 +35,9 @@ def report_benchmarks(found: Found, options: ReportOptions, skipped: Skipped) ->
     reports = [benchmark_report(benchmark, by, options.window_s, limits) for benchmark in benchmarks]
     if not any(report.totals.requests or report.format == "compact" for report in reports):
         raise Refused(_no_success(reports[0]))
+    if observe:
+        for benchmark in benchmarks:
+            observe(benchmark)
     return reports
 
 

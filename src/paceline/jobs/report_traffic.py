@@ -1,6 +1,6 @@
 """The traffic sections of a report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from paceline.calls import rule_of
 from paceline.files import StrPath
@@ -15,7 +15,9 @@ from paceline.sources.traffic.gather import read_recordings
 from paceline.tables import REQUEST_COLUMNS, RequestTable
 
 
-def report_traffic(found: Found, options: ReportOptions, skipped: Skipped) -> list[TrafficReport]:
+def report_traffic(
+    found: Found, options: ReportOptions, skipped: Skipped, observe: Callable[[Traffic], None] | None = None
+) -> list[TrafficReport]:
     if unknown := [key for key in options.by if key not in GROUP_KEYS]:
         raise Refused(f"--by {unknown[0]} does not apply to traffic; use {' or '.join(GROUP_KEYS)}")
     given = options.dedupe is not None or options.repeats is not None
@@ -26,7 +28,12 @@ def report_traffic(found: Found, options: ReportOptions, skipped: Skipped) -> li
             if recording.format != JOURNAL.name:
                 flag = "--repeats" if rule.repeats else "--dedupe content"
                 raise Refused(f"{recording.name}: {flag} needs the requests' hashes, which NeMo's files lack")
-    return [reported(judged(recording, rule), options.by, options.prices) for recording in recordings]
+    reports = []
+    for recording in recordings:
+        reports.append(reported(traffic := judged(recording, rule), options.by, options.prices))
+        if observe:
+            observe(traffic)
+    return reports
 
 
 def reported(traffic: Traffic, by: Sequence[str] = (), prices: StrPath | None = None) -> TrafficReport:

@@ -27,31 +27,34 @@ def benchmarks_text(reports: Sequence[BenchmarkReport]) -> str:
     if len(reports) == 1:
         return _run_text(reports[0])
     details = [paragraphs(shown(r.name), more) for r in reports if (more := paragraphs(*_asked_for(r)))]
-    notes = merged({report.name: _notes(report) for report in reports})
+    notes = merged({report.name: run_notes(report) for report in reports})
     return paragraphs(_overview(reports), *details, remarks(notes))
 
 
-def _run_text(report: BenchmarkReport) -> str:
-    latency = report.request_metrics["latency"]
+def run_title(report: BenchmarkReport) -> str:
     facts = [
         _FORMATS.get(report.format, report.format),
         report.model,
         report.concurrency and f"concurrency {report.concurrency:,}",
         report.gpus and counted(report.gpus, "GPU"),
     ]
-    title = shown(f"{report.name} ({', '.join(str(fact) for fact in facts if fact)})")
+    return shown(f"{report.name} ({', '.join(str(fact) for fact in facts if fact)})")
+
+
+def _run_text(report: BenchmarkReport) -> str:
+    latency, title = report.request_metrics["latency"], run_title(report)
     rates = latency["e2e_norm_intvty"]
     headline = f"E2E-normalized interactivity: {figure(rates.get('p90'))} tokens/s at P90"
     return paragraphs(
         f"{headline}, {figure(rates.get('p50'))} at P50\n{title}" if rates else title,
         latency_table(latency, report.samples),
-        table(list(_facts(report)), left=2),
+        table(list(run_facts(report)), left=2),
         *_asked_for(report),
-        remarks(list(_notes(report))),
+        remarks(list(run_notes(report))),
     )
 
 
-def _facts(report: BenchmarkReport) -> Iterator[tuple[str, str]]:
+def run_facts(report: BenchmarkReport) -> Iterator[tuple[str, str]]:
     totals, accounting = report.totals, report.request_accounting
     outcomes = {
         "failed": accounting.get("records_error_dropped"),
@@ -80,13 +83,16 @@ def _rates(report: BenchmarkReport) -> Iterator[tuple[str, str]]:
     if seconds := rates.get("duration_seconds"):
         pace = f", {figure(report.totals.requests / seconds)} requests/s" if report.totals.requests else ""
         yield "Duration", duration(seconds) + pace
-        yield "Throughput", f"{figure(_rate(report, 'total'))} tokens/s, {figure(_rate(report, 'output'))} of them out"
+        yield (
+            "Throughput",
+            f"{figure(token_rate(report, 'total'))} tokens/s, {figure(token_rate(report, 'output'))} of them out",
+        )
     if each := rates.get("per_gpu"):
         total, output = (figure(each.get(f"{kind}_tput_tps")) for kind in ("total", "output"))
         yield "Per GPU", f"{total} tokens/s, {output} of them out"
 
 
-def _rate(report: BenchmarkReport, kind: str) -> float | None:
+def token_rate(report: BenchmarkReport, kind: str = "total") -> float | None:
     rate: float | None = report.request_metrics.get("throughput", {}).get(kind, {}).get("tokens_per_second")
     return rate
 
@@ -106,25 +112,33 @@ def _server(server: dict[str, Any]) -> str:
 
 def _asked_for(report: BenchmarkReport) -> Iterator[str]:
     if report.goodput:
-        yield _goodput_text(report.goodput)
+        yield "\n".join(goodput_lines(report.goodput))
     if groups := report.by_conversation:
-        labels = [short(group.conversation or "(none)", 24) for group in groups[:MAX_CONVERSATIONS]]
-        rest = len(groups) - len(labels)
-        yield _groups_table("Conversation", labels, groups) + (f"\n  and {rest:,} smaller (see --json)" if rest else "")
+        heading, *rows = conversation_rows(groups[:MAX_CONVERSATIONS])
+        rest = f"\n  and {len(groups) - len(rows):,} smaller (see --json)" * (len(groups) > len(rows))
+        yield table([heading, *([short(name, 24), *cells] for name, *cells in rows)]) + rest
     if groups := report.by_window:
-        yield _groups_table("Ended from", [_clock(group.start_s or 0) for group in groups], groups)
+        yield table(window_rows(groups))
 
 
-def _goodput_text(good: Goodput) -> str:
+def conversation_rows(groups: Sequence[Group]) -> list[list[str]]:
+    return _group_rows("Conversation", [group.conversation or "(none)" for group in groups], groups)
+
+
+def window_rows(groups: Sequence[Group]) -> list[list[str]]:
+    return _group_rows("Ended from", [_clock(group.start_s or 0) for group in groups], groups)
+
+
+def goodput_lines(good: Goodput) -> list[str]:
     rate = "" if good.requests_per_second is None else f"{figure(good.requests_per_second)} requests/s, "
     lines = [f"Goodput: {rate}{percent(good.share)} of requests ({good.requests:,}) within every limit"]
     for name, limit in good.limits.items():
         bound = f"at least {limit:g} tokens/s" if LATENCIES[name].inverted else f"at most {duration(limit)}"
         lines.append(f"  {LATENCIES[name].title} {bound}: {good.missed[name]:,} missed")
-    return "\n".join(lines)
+    return lines
 
 
-def _groups_table(heading: str, labels: Sequence[str], groups: Sequence[Group]) -> str:
+def _group_rows(heading: str, labels: Sequence[str], groups: Sequence[Group]) -> list[list[str]]:
     rows = [
         [label, *map(count, (group.requests, group.failed, group.prompt_tokens, group.output_tokens))]
         + [
@@ -133,7 +147,7 @@ def _groups_table(heading: str, labels: Sequence[str], groups: Sequence[Group]) 
         ]
         for label, group in zip(labels, groups, strict=False)
     ]
-    return table([[heading, "ok", "failed", "tokens in", "tokens out", "P90 E2E tok/s", "P90 TTFT"], *rows])
+    return [[heading, "ok", "failed", "tokens in", "tokens out", "P90 E2E tok/s", "P90 TTFT"], *rows]
 
 
 def _clock(seconds: float) -> str:
@@ -141,21 +155,25 @@ def _clock(seconds: float) -> str:
     return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:" + f"{rest:06.3f}".rstrip("0").rstrip(".")
 
 
-def _overview(reports: Sequence[BenchmarkReport]) -> str:
+def overview_rows(reports: Sequence[BenchmarkReport]) -> list[list[str]]:
     names = ("e2e_norm_intvty", "intvty", "ttft")
     rows = [
-        [short(r.name, 34), count(r.concurrency)]
+        [r.name, count(r.concurrency)]
         + [latency_figure(name, r.request_metrics["latency"][name].get("p90")) for name in names]
-        + [figure(_rate(r, "total")), count(r.totals.requests or (0 if r.request_accounting else None))]
+        + [figure(token_rate(r, "total")), count(r.totals.requests or (0 if r.request_accounting else None))]
         + [count(r.request_accounting.get("records_error_dropped"))]
         for r in reports
     ]
-    heading = ["Run", "conc.", "E2E-norm.", "intvty", "TTFT", "tokens/s", "ok", "failed"]
+    return [["Run", "conc.", "E2E-norm.", "intvty", "TTFT", "tokens/s", "ok", "failed"], *rows]
+
+
+def _overview(reports: Sequence[BenchmarkReport]) -> str:
+    rows = [[short(name, 34), *cells] for name, *cells in overview_rows(reports)]
     title = f"{len(reports):,} runs, not pooled. Interactivity, in tokens/s, and time to first token are at P90."
-    return f"{title}\n\n{table([heading, *rows])}"
+    return f"{title}\n\n{table(rows)}"
 
 
-def _notes(report: BenchmarkReport) -> Iterator[str]:
+def run_notes(report: BenchmarkReport) -> Iterator[str]:
     if report.submission_valid is False:
         yield "AIPerf marked this run as an invalid submission."
     for name, reason in report.absent.items():

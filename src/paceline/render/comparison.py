@@ -28,7 +28,7 @@ class Section(NamedTuple):
 
 
 def comparison_text(result: Comparison) -> str:
-    blocks = ["\n".join(fill(shown(line), COLUMNS) for line in _headline(result))]
+    blocks = ["\n".join(fill(shown(line), COLUMNS) for line in headline(result))]
     for title, rows, left in sections(result):
         fitted = [[*(short(cell, _MAX_NAME) for cell in row[:left]), *row[left:]] for row in rows]
         blocks.append("\n".join(filter(None, [fill(shown(title), COLUMNS), table(fitted, left)])))
@@ -36,7 +36,7 @@ def comparison_text(result: Comparison) -> str:
 
 
 def comparison_markdown(result: Comparison) -> str:
-    answer, *rest = map(_escaped, _headline(result))
+    answer, *rest = map(_escaped, headline(result))
     blocks = [f"**{answer}**", *rest]
     for title, rows, left in sections(result):
         lines = [f"| {' | '.join(map(_escaped, row))} |" for row in rows]
@@ -47,7 +47,7 @@ def comparison_markdown(result: Comparison) -> str:
 
 
 def sections(result: Comparison) -> Iterator[Section]:
-    yield _points(result)
+    yield points_section(result)
     yield from _readings(result)
     if result.differences:
         yield _differences(result)
@@ -61,12 +61,10 @@ def notes(result: Comparison) -> list[str]:
     return [*result.notes, *merged({point.name: own(point) for point in result.points})]
 
 
-def _headline(result: Comparison) -> list[str]:
+def headline(result: Comparison) -> list[str]:
     by_name = {point.name: point for point in result.points}
     winners = [by_name[name] for name in result.frontier]
-    title = LATENCIES[result.axis].title
-    axis = f"{_stat(result)} {title if title.startswith('E2E') else title.lower()}"
-    scope = f"{result.throughput.capitalize()} tokens/s per GPU against {axis}; {result.policy} policy."
+    scope = f"{result.throughput.capitalize()} tokens/s per GPU against {axis_title(result)}; {result.policy} policy."
     subject = ", ".join([*result.models, *result.datasets])
     if not winners:
         answer = "No point is on the frontier."
@@ -81,7 +79,12 @@ def _headline(result: Comparison) -> list[str]:
     return [answer, scope, *filter(None, [subject])]
 
 
-def _points(result: Comparison) -> Section:
+def axis_title(result: Comparison) -> str:
+    title = LATENCIES[result.axis].title
+    return f"{_stat(result)} {title if title.startswith('E2E') else title.lower()}"
+
+
+def points_section(result: Comparison) -> Section:
     sign = -1 if LATENCIES[result.axis].inverted else 1
     points = sorted(result.points, key=lambda point: (not point.on_frontier, not point.x, sign * (point.x or 0)))
     columns = {

@@ -16,15 +16,15 @@ def estimate_text(estimate: Estimate) -> str:
         return "Every task is done."
     warnings = [_wrapped(warning, "  ", "    ") for warning in estimate.warnings]
     return paragraphs(
-        _summary(estimate, left),
+        table(summary_rows(estimate, left), left=2, indent=""),
         _tasks(estimate, left) if len(estimate.tasks) > 1 else "",
-        _basis(estimate),
+        basis(estimate),
         "\n".join(["Warnings", *warnings]) if warnings else "",
         skipped_block(estimate.skipped, estimate.skipped_first_at),
     )
 
 
-def _summary(estimate: Estimate, left: list[TaskEstimate]) -> str:
+def summary_rows(estimate: Estimate, left: list[TaskEstimate]) -> list[tuple[str, str]]:
     tasks, cap = estimate.tasks, estimate.agent_cap
     begun = any(task.status != "todo" for task in tasks)
     if len(tasks) == 1:
@@ -47,7 +47,7 @@ def _summary(estimate: Estimate, left: list[TaskEstimate]) -> str:
         rows.append(("Tokens", range_text(estimate.tokens, _tokens) + "   (without cache reads)"))
     if estimate.cost_usd:
         rows.append(("Cost", range_text(estimate.cost_usd, _dollars) + "   (at API prices)"))
-    return table(rows, left=2, indent="")
+    return rows
 
 
 def _tasks(estimate: Estimate, left: list[TaskEstimate]) -> str:
@@ -59,15 +59,18 @@ def _tasks(estimate: Estimate, left: list[TaskEstimate]) -> str:
         times = map(rough, (task.p50, task.p80, task.p90))
         work = _clipped(task.cell.replace(" x ", ", ").replace("claude-", ""), 28)
         rows.append([name, work, *times, f"{task.criticality:.0%}", f"{task.n + task.n_prior:,}"])
-    path = [_clipped(name, 24) for name in estimate.critical_path]
-    if len(path) > 12:
-        path[8:-3] = [f"({len(path) - 11:,} more)"]
+    path = [_clipped(name, 24) for name in critical_chain(estimate)]
     more = f"\n  and {len(left) - len(listed):,} that are less often critical; --json lists all"
     chain = _wrapped(f"Critical path: {' > '.join(path)}", "", "  ")
     return table(rows, left=2) + more * (len(left) > len(listed)) + f"\n\n{chain}"
 
 
-def _basis(estimate: Estimate) -> str:
+def critical_chain(estimate: Estimate) -> list[str]:
+    path = estimate.critical_path
+    return [*path[:8], f"({len(path) - 11:,} more)", *path[-3:]] if len(path) > 12 else path
+
+
+def basis(estimate: Estimate) -> str:
     own, public = counted(estimate.rows_used, "completed run"), counted(estimate.prior_rows, "public run")
     if not estimate.prior_rows:
         source = f"From {own} in the given data."

@@ -23,6 +23,10 @@ def latency_figure(name: str, value: float | None) -> str:
 
 
 def latency_table(latency: Mapping[str, Summary], samples: Mapping[str, int] | None = None) -> str:
+    return table(latency_rows(latency, samples))
+
+
+def latency_rows(latency: Mapping[str, Summary], samples: Mapping[str, int] | None = None) -> list[list[str]]:
     """`request_metrics["latency"]`, less the figures with no sample; empty if that is all of them."""
     rows = [
         [title, *(latency_figure(name, latency[name].get(stat)) for stat in STATS)]
@@ -30,4 +34,4 @@ def latency_table(latency: Mapping[str, Summary], samples: Mapping[str, int] | N
         for name, title in _ROWS.items()
         if latency.get(name)
     ]
-    return table([["", *HEADINGS, *(["requests"] if samples else [])], *rows]) if rows else ""
+    return [["", *HEADINGS, *(["requests"] if samples else [])], *rows] if rows else []

@@ -14,25 +14,25 @@ MOST_ALLOCATIONS = 10
 
 def traffic_text(report: TrafficReport) -> str:
     return paragraphs(
-        _headline(report),
-        table(list(_facts(report)), left=2),
+        f"{traffic_answer(report)}\n{shown(report.name)} ({report.format})",
+        table(list(traffic_facts(report)), left=2),
         latency_table(report.request_metrics["latency"], report.latency_samples),
         _groups(report),
         _allocations(report),
         unpriced_block(report.cost) if report.cost.usd is not None else "",
-        remarks(list(_notes(report))),
+        remarks(list(traffic_notes(report))),
     )
 
 
-def _headline(report: TrafficReport) -> str:
+def traffic_answer(report: TrafficReport) -> str:
     stats, about = report.response_stats, "about " * bool(report.approximate)
     line = counted(stats["successful_count"], "sample")
     if stats["avg_completion_tokens"] is not None:
         line += f", {about}{stats['avg_completion_tokens']:,.2f} completion tokens on average"
-    return f"{'INCOMPLETE: ' * report.paceline['incomplete']}{line}\n{shown(report.name)} ({report.format})"
+    return f"{'INCOMPLETE: ' * report.paceline['incomplete']}{line}"
 
 
-def _facts(report: TrafficReport) -> Iterator[tuple[str, str]]:
+def traffic_facts(report: TrafficReport) -> Iterator[tuple[str, str]]:
     stats, totals, again = report.response_stats, report.totals, report.retry_totals
     outcomes = [
         counted(stats["successful_count"], "sample"),
@@ -81,10 +81,16 @@ def _listed(counts: Mapping[str, int]) -> str:
 def _groups(report: TrafficReport) -> str:
     if not report.groups:
         return ""
+    keys = len(report.groups[0].key)
+    rows = [[*(short(name, 26 // keys) for name in row[:keys]), *row[keys:]] for row in group_rows(report)]
+    return table(rows, left=keys)
+
+
+def group_rows(report: TrafficReport) -> list[list[str]]:
     keys, priced = list(report.groups[0].key), report.cost.usd is not None
     rows = [
         [
-            *(short(name or ABSENT, 26 // len(keys)) for name in group.key.values()),
+            *(name or ABSENT for name in group.key.values()),
             *map(count, (group.totals.requests, group.retries, group.failures)),
             *map(count, (group.totals.total_tokens - group.totals.output_tokens, group.totals.output_tokens)),
             ABSENT if group.avg_completion_tokens is None else f"{group.avg_completion_tokens:,.2f}",
@@ -93,22 +99,23 @@ def _groups(report: TrafficReport) -> str:
         for group in report.groups
     ]
     headings = [*keys, "samples", "retries", "failed", "tokens in", "tokens out", "mean out", *(["cost"] * priced)]
-    return table([headings, *rows], left=len(keys))
+    return [headings, *rows]
 
 
 def _allocations(report: TrafficReport) -> str:
-    if len(report.allocations) < 2:
-        return ""
+    headings, *rows = allocation_rows(report)
+    return table([headings, *rows[-MOST_ALLOCATIONS:]]) if len(rows) > 1 else ""
+
+
+def allocation_rows(report: TrafficReport) -> list[list[str]]:
     rows = [
-        [number, duration(a.duration_s), *map(count, (a.processes, a.calls, a.samples, a.retries, a.failures))]
+        [str(number), duration(a.duration_s), *map(count, (a.processes, a.calls, a.samples, a.retries, a.failures))]
         for number, a in enumerate(report.allocations, 1)
     ]
-    return table(
-        [["allocation", "lasted", "processes", "calls", "samples", "retries", "failed"], *rows[-MOST_ALLOCATIONS:]]
-    )
+    return [["allocation", "lasted", "processes", "calls", "samples", "retries", "failed"], *rows]
 
 
-def _notes(report: TrafficReport) -> Iterator[str]:
+def traffic_notes(report: TrafficReport) -> Iterator[str]:
     facts = report.paceline
     if facts["incomplete"]:
         lost = f"at least {counted(facts['lost_count'], 'call')}" if facts["lost_count"] else "calls"
