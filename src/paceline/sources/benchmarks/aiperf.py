@@ -16,7 +16,8 @@ from msgspec.structs import astuple
 
 from paceline.files import StrPath
 from paceline.problems import Skipped
-from paceline.sources.benchmarks.values import Amount, Count, Index, Nanoseconds, counts_of, error_category
+from paceline.sources.benchmarks.columns import counts_of
+from paceline.sources.benchmarks.values import Amount, Count, Index, Nanoseconds, error_category
 from paceline.sources.compression import is_compressed
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces

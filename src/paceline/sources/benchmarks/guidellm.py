@@ -9,15 +9,8 @@ from msgspec import Struct, field
 
 from paceline.benchmark import Benchmark, measured
 from paceline.problems import Refused, Skipped
-from paceline.sources.benchmarks.values import (
-    Amount,
-    Count,
-    Seconds,
-    counts_of,
-    error_category,
-    nanoseconds_of,
-    value_at,
-)
+from paceline.sources.benchmarks.columns import counts_of, nanoseconds_of
+from paceline.sources.benchmarks.values import Amount, Count, Seconds, error_category, value_at
 from paceline.sources.decoding import read_document
 from paceline.tables import UNKNOWN, Column, Labels, RequestTable
 

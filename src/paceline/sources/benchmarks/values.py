@@ -1,13 +1,9 @@
-"""The values that a load generator may write, as types that the decoder checks, and their columns."""
+"""The values that a load generator may write, as types that the decoder checks."""
 
 import math
-from collections.abc import Sequence
 from typing import Annotated, Any
 
-import numpy as np
 from msgspec import Meta
-
-from paceline.tables import UNKNOWN, Floats, Ints
 
 MAX_CATEGORY_CHARS = 120
 MAX_TOKENS = 10**11
@@ -28,15 +24,6 @@ Nanoseconds = (
     | None
 )
 Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)] | None
-
-
-def counts_of(values: Sequence[Any] | Floats) -> Ints:
-    """Counts or `None`, truncated."""
-    return np.fmax(np.array(values, np.float64), UNKNOWN).astype(np.int64)
-
-
-def nanoseconds_of(seconds: Floats) -> Ints:
-    return counts_of(np.where(seconds > 0, np.rint(seconds * 1e9), np.nan))
 
 
 def value_at(tree: Any, kind: type, *steps: str | int) -> Any:

@@ -9,14 +9,8 @@ from msgspec import Raw, Struct, ValidationError, convert
 
 from paceline.benchmark import Benchmark
 from paceline.problems import Refused, Skipped
-from paceline.sources.benchmarks.values import (
-    MAX_SECONDS,
-    MAX_TOKENS,
-    counts_of,
-    error_category,
-    nanoseconds_of,
-    number_in,
-)
+from paceline.sources.benchmarks.columns import counts_of, nanoseconds_of
+from paceline.sources.benchmarks.values import MAX_SECONDS, MAX_TOKENS, error_category, number_in
 from paceline.sources.decoding import REJECTED, decoder_of, read_document
 from paceline.sources.jsonl import Lines
 from paceline.tables import Column, Floats, Labels, RequestTable
