@@ -1,0 +1,70 @@
+import json
+import shutil
+
+import pytest
+from builders.traffic import Journal, usage
+
+from paceline.jobs.report import report
+
+
+def line(benchmark, problem, made, session="s", **more):
+    return {
+        "model_traffic_request_id": f"{benchmark}{problem}{session}:{made}",
+        "timestamp": "2026-09-21T14:13:20.000Z",
+        "benchmark": benchmark,
+        "problem_idx": problem,
+        "repeat": 0,
+        "session_id": session,
+        "path": "/chat/completions",
+        "status_code": 200,
+        "latency_ms": 1000.0,
+        "model": "m",
+        "finish_reason": "stop",
+        "usage": usage(10, made, cached_tokens=4, reasoning_tokens=1),
+        "tool_calls": {"count": 1, "names": {"f": 1}},
+        **more,
+    }
+
+
+def write(folder, *lines):
+    folder.mkdir(parents=True)
+    (folder / "model_traffic.jsonl").write_text("".join(json.dumps(each) + "\n" for each in lines))
+
+
+def test_shards_are_merged_and_shown_by_benchmark(tmp_path, cli):
+    write(
+        tmp_path / "shard_0/gsm8k",
+        line("gsm8k", 0, 10),
+        line("gsm8k", 1, 0, status_code=None, error_type="timeout", usage={}),
+    )
+    write(tmp_path / "shard_1/gsm8k", line("gsm8k", 2, 30), line("gsm8k", 3, 0, usage={}))
+    write(tmp_path / "shard_1/mmlu", line("mmlu", 0, 20))
+    shutil.copytree(tmp_path / "shard_1", tmp_path / "backup")
+    got = report(tmp_path)
+    (section,) = got.traffic
+    assert [(g.key["benchmark"], g.totals.requests, g.failures, g.avg_completion_tokens) for g in section.groups] == [
+        ("gsm8k", 3, 1, 20),
+        ("mmlu", 1, 0, 20),
+    ]
+    assert (got.totals.input_tokens, got.totals.cache_read_tokens, got.totals.reasoning_tokens) == (18, 12, 3)
+    assert (section.failures, got.skipped) == ({"timeout": 1}, {"copy of a call": 3})
+    assert got.request_metrics["latency"]["e2e_norm_intvty"]["p50"] == pytest.approx(20)
+    assert "gsm8k" in cli("report", tmp_path).out
+    assert "--repeats needs" in cli("report", tmp_path, "--repeats", 2).refusal
+
+
+def test_a_problem_solved_again_after_a_resume_counts_once_with_all_its_turns(tmp_path):
+    write(
+        tmp_path / "b",
+        line("b", 0, 1, "old"),
+        line("b", 0, 2, "new"),
+        line("b", 0, 4, "new"),
+        line("b", 0, 8, "other", repeat=1),
+    )
+    assert (report(tmp_path).totals.output_tokens, report(tmp_path, dedupe="off").totals.output_tokens) == (14, 15)
+
+
+def test_calls_that_the_journal_behind_nemo_also_has_count_once(tmp_path):
+    write(tmp_path / "b", line("b", 0, 7), line("b", 1, 8))
+    Journal(tmp_path / "state").run([{"output_tokens": 7, "model": "m"}])
+    assert report(tmp_path).totals.output_tokens == 15
