@@ -112,7 +112,7 @@ def test_worker_logs_are_sought_in_three_parents_and_read_once(cli, work):
 
 def test_only_the_first_64_mib_of_a_log_are_read(aggregated):
     line = b"GPU KV cache size: 7 tokens\n"
-    log = line + b"." * ((64 << 20) - 2 * len(line)) + line + line
+    log = line + b"." * ((64 << 20) - 2 * len(line) - 1) + b"\n" + line + line
     assert aggregated(log=log, FRAMEWORK="vllm")["kv_cache_pool_tokens"] == 7 + 7
 
 
