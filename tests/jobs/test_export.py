@@ -199,3 +199,9 @@ def test_traffic_comes_back_the_same_with_its_retries(cli, tmp_path, form):
 
 def test_every_field_of_a_call_has_a_column():
     assert set(Call.__struct_fields__) <= COLUMNS["traffic"].keys()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no /dev/stdout")
+def test_a_pipe_gets_the_rows_alone(process, history):
+    piped = process("export", history, "--out", "/dev/stdout", "--format", "jsonl")
+    assert {json.loads(line)["record"] for line in piped.out.splitlines()} == {"request", "run", "limit"}

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
-from builders.usage import claude_turn, codex_turn, ns
+from builders.usage import claude_turn, codex_turn, ns, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -162,3 +162,9 @@ def test_the_groups_of_real_histories_add_up_to_the_totals(cli, shared_data, tmp
         assert sum(group["cost_usd"] or 0 for group in groups) == pytest.approx(report["cost"]["usd"])
         active_s = sum(group["runs"]["turn"]["active_s"] for group in groups)
         assert active_s == pytest.approx(report["runs"]["turn"]["active_s"])
+
+
+def test_sums_past_64_bits_stay_exact(cli, tmp_path):
+    row = {"record": "request", "input_tokens": 2**53 - 1, "output_tokens": 1, "paceline_export": 1}
+    file = write_lines(tmp_path / "huge.jsonl", [row | {"id": f"r{number}"} for number in range(1100)])
+    assert cli("report", file, "--json").json["totals"]["total_tokens"] == 1100 * 2**53

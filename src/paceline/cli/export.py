@@ -6,7 +6,9 @@ takes it on another machine without counting anything twice.
 
 from __future__ import annotations
 
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 from paceline.cli.output import add_json_flag, answer
@@ -28,7 +30,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from paceline.jobs.export import export
 
-    answer(args, export(*args.paths, out=args.out, format=args.format), _text)
+    result = export(*args.paths, out=args.out, format=args.format)
+    # A pipe or a device may be standard output itself, and then holds the rows alone.
+    with redirect_stdout(sys.stdout if result.path.is_file() else sys.stderr):
+        answer(args, result, _text)
     return 0
 
 

@@ -75,6 +75,7 @@ def install(
 
     It covers the agents whose folders exist, or those named in `harness`.
     """
+    harness = [next((full for full in AGENTS if full.startswith(f"{name}-")), name) for name in harness]
     for flag, given, known in (("--harness", harness, AGENTS), ("--only", only, PARTS)):
         if unknown := [name for name in given if name not in known]:
             raise Refused(f"{flag}: no {unknown[0][:40]!r}; choose from {', '.join(known)}")

@@ -4,10 +4,10 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 import msgspec
 
-from paceline import __version__
 from paceline.files import StrPath, paceline_home, write_whole
 from paceline.metrics.cost import Priced, price
 from paceline.tables import RequestTable
@@ -56,7 +56,8 @@ def _list_tariffs(offers: Collection[Offer], remember: bool) -> dict[Offer, Tari
 
 
 def _edition() -> str:
-    """Changes when either package does. Asking `importlib.metadata` would cost much of what is saved."""
-    spec = find_spec("genai_prices")
-    data = os.stat(os.path.join(os.path.dirname(spec.origin), "data.py")) if spec and spec.origin else None
-    return f"{__version__} {data and data.st_size} {data and data.st_mtime_ns}"
+    """Changes with the library's data or our reading of it. `importlib.metadata` would cost much of what is saved."""
+    library = find_spec("genai_prices")
+    data = [Path(library.origin).with_name("data.py")] if library and library.origin else []
+    files = [*data, Path(__file__).parents[1] / "sources/list_prices.py"]
+    return " ".join(f"{status.st_size}:{status.st_mtime_ns}" for status in map(os.stat, files))

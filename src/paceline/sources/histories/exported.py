@@ -1,6 +1,7 @@
 """An export of agents' histories, from this machine or another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import repeat
 from pathlib import Path
 from typing import Any, get_args
@@ -17,7 +18,7 @@ from paceline.sources.exports import column_in, family_of, read_tables
 from paceline.sources.histories import reader
 from paceline.sources.histories.ready_made import key_of_id
 from paceline.sources.histories.rows import ROW_TYPES, UNKNOWN, Rows
-from paceline.tables import Labels, Mask, RequestTable
+from paceline.tables import Ints, Labels, Mask, RequestTable
 
 _LARGEST = 1 << 53
 _REQUIRED = {
@@ -106,6 +107,15 @@ def _stored(table: RequestTable, field: str, default: object) -> Iterable[Any]:
     if isinstance(column, Labels):
         if field not in ("key", "run"):
             return column.tolist()
-        return list(np.array([key_of_id(id) if id else UNKNOWN for id in column.names])[column.codes].tolist())
+        return list(_keys(column.names)[column.codes].tolist())
     numbers = column // 10**6 if name.endswith("_ns") else column if scale == 1 else np.rint(column * scale)
     return list(np.where((numbers >= 0) & (numbers < _LARGEST), numbers, UNKNOWN).astype(np.int64).tolist())
+
+
+def _keys(ids: Sequence[str | None]) -> Ints:
+    """All at once if every id is one of paceline's own."""
+    with suppress(TypeError, ValueError):
+        keys = np.frombuffer(bytes.fromhex("".join(ids)), ">i8")  # type: ignore[arg-type]
+        if keys.tobytes().hex(" ", 8).split() == ids and keys.min() >= 0:
+            return keys.astype(np.int64)
+    return np.array([key_of_id(id) if id else UNKNOWN for id in ids])
