@@ -174,3 +174,12 @@ def test_a_repeat_report_does_not_import_the_library_and_a_stale_cache_is_not_us
     for content in (cache.read_text().replace("15.0", "99.0").replace('"edition":"', '"edition":"old'), "{"):
         cache.write_text(content)
         assert cli("report", "--json").json["history"]["cost"]["usd"] == 0.0045
+
+
+@pytest.mark.parametrize(
+    "name", ["claude-code/claude-code-log", "claude-code/irrlicht", "codex/toolpath", "gemini-cli/toolpath"]
+)
+def test_real_histories_cost_what_ccusage_works_out_from_another_price_list(cli, shared_data, name):
+    theirs = json.loads((shared_data / "histories" / name / "ccusage.json").read_text())["totals"]
+    ours = cli("report", shared_data / "histories" / name, "--json").json["history"]["cost"]
+    assert ours["usd"] == pytest.approx(theirs.get("totalCost") or theirs["costUSD"], abs=1e-6)
