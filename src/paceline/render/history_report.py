@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from paceline.metrics.history_report import Group, HistoryReport, OpenBlock
 from paceline.render.cost import unpriced_block, usd
 from paceline.render.limits import brief, limit_row
+from paceline.render.paths import path_parts
 from paceline.render.terminal import ABSENT, count, counted, duration, figure, paragraphs, percent, shown, table
 
 WIDTH = 100
@@ -180,7 +181,7 @@ def short_names(key: str, values: Iterable[str | None]) -> dict[str | None, str]
 
 def _forms(key: str, value: str) -> list[str]:
     if key == "project":
-        parts = re.split(r"[/\\]", value.rstrip("/\\"))
+        parts = path_parts(value)
         return [form for depth in (1, 2, 3) if (form := "/".join(parts[-depth:]))]
     if key == "model":
         return [re.sub(r"-20\d{6}$", "", value)]
