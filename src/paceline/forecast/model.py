@@ -54,6 +54,8 @@ class Model(Struct):
     held_back: list[Observation] = []
     """Runs of the sessions that are to be forecast, which `effects` has not seen."""
     sized: bool = False
+    left_out: int = 0
+    """Runs whose keys were beyond `MAX_KEYS`."""
 
 
 def learn(
@@ -97,6 +99,7 @@ def learn(
         _habits(chosen, sample),
         [Observation(keys[i], chosen[i].before.session, logs[i], bool(cut_short[i])) for i in np.flatnonzero(held)],
         sized,
+        counts.total() - len(chosen),
     )
 
 

@@ -42,10 +42,13 @@ class Outlook:
         for slot, seen in zip(past_slots, past, strict=True):
             self._update(slot, seen.log, seen.cut_short)
 
-    def observe(self, work: Work, seconds: float, cut_short: bool = False) -> None:
-        """Learn from a run that has ended. Where `work` leaves things out, each completion learns its share."""
+    def observe(self, work: Work, seconds: float, cut_short: bool = False, runs: int = 1) -> None:
+        """Learn from a run, or from the geometric mean of several.
+
+        Where `work` leaves things out, each completion learns its share.
+        """
         for slot, chance in self._chances[work].items():
-            self._update(slot, log_of(seconds), cut_short, chance)
+            self._update(slot, log_of(seconds), cut_short, chance * runs)
 
     def curve(self, work: Work) -> Curve:
         chances = self._chances[work]

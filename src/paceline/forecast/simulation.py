@@ -9,6 +9,7 @@ from paceline.forecast.model import Model
 from paceline.forecast.normal import score_of
 from paceline.forecast.outlook import Outlook
 from paceline.forecast.schedule import capped_starts, earliest_starts, longest_chains
+from paceline.forecast.terms import log_of
 from paceline.plans import Task, Work, dependency_order
 from paceline.records import IDLE_CAP_S, Unit
 from paceline.stats import percentiles
@@ -134,9 +135,12 @@ def _learn_from_progress(
 ) -> list[Curve]:
     """Each task's whole length, given the others' progress. The sessions in `taught` are in the history already."""
     timed = sorted((task for task in tasks if task.elapsed_s is not None), key=lambda task: task.id)
+    ended: dict[Work, list[float]] = {}
     for task in timed:
         if task.done and task.work.session not in taught:
-            outlooks[task.work.unit].observe(task.work, task.elapsed_s or 0.0)
+            ended.setdefault(task.work, []).append(log_of(task.elapsed_s or 0.0))
+    for work, logs in ended.items():
+        outlooks[work.unit].observe(work, float(np.exp(np.mean(logs))), runs=len(logs))
     # A running task's own time left is conditional on its elapsed time, which must not count twice.
     running = [task for task in timed if not task.done]
     before = _curves(running, outlooks)

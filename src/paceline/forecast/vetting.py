@@ -73,6 +73,11 @@ def warnings_for(recorded: Mapping[Work, Work], models: Mapping[Unit, Model]) ->
             warn("no finished run in this session, so it counts as new: {}", work.session)
         if work.project and all(habit.project != work.project for habit in model.habits):
             warn("no run in this project, so all projects stand in: {}", work.project)
+    if left_out := sum(model.left_out for model in models.values()):
+        warn(
+            "{} runs were left out: only the commonest combinations of person, model and kind are fitted",
+            f"{left_out:,}",
+        )
     return [template.format(_listed(list(names))) for template, names in found.items()]
 
 
