@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import TextIO
 
 from harness import (
     IMPORT_NUMPY,
@@ -51,15 +52,19 @@ def run_rows(count: int) -> Path:
     """Twelve weeks of sessions of up to sixty runs, each session with its own model and pace."""
 
     def make(folder: Path) -> None:
-        pick, lines = random.Random(count), []
-        while len(lines) < count:
+        with open(folder / "runs.jsonl", "w") as file:
+            write(file)
+
+    def write(file: TextIO) -> None:
+        pick, written = random.Random(count), 0
+        while True:
             session = {
                 "harness": "claude-code",
                 "model": pick.choice(MODELS),
                 "effort": pick.choice([None, "medium", "high"]),
                 "contributor": "0123456789abcdef",
-                "week": f"2026-W{30 + 12 * len(lines) // count}",
-                "batch": f"{len(lines):012x}",
+                "week": f"2026-W{30 + 12 * written // count}",
+                "batch": f"{written:012x}",
                 "project": f"{pick.randrange(8):012x}",
             }
             pace, offset_s = pick.gauss(5, 0.7), 0
@@ -68,11 +73,11 @@ def run_rows(count: int) -> Path:
                 seconds = 1 + int(pick.lognormvariate(pace + 0.1 * KINDS.index(kind), 1))
                 facts = {"task_kind": kind, "risk": "low" if kind == "review" else "normal", "duration_s": seconds}
                 after = {"size": "S", "tool_calls": seconds // 9, "tokens": seconds * 40, "retries": 0}
-                lines.append(
-                    {**session, **facts, **after, "outcome": "completed", "parallel_agents": 1, "offset_s": offset_s}
-                )
+                clock = {"outcome": "completed", "parallel_agents": 1, "offset_s": offset_s}
+                print(json.dumps(session | facts | after | clock), file=file)
+                if (written := written + 1) == count:
+                    return
                 offset_s += seconds + pick.randrange(90)
-        (folder / "runs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines[:count]))
 
     return made(f"run-rows-{count}", make) / "runs.jsonl"
 
@@ -113,7 +118,7 @@ def rows() -> Iterator[Row]:
     numpy, thousand, larger = time_in_turn(NUMPY, estimate(plan(1_000)), estimate(plan(10_000)), runs=2)
     yield row("estimate", "1,000 tasks", thousand, "import numpy", numpy, at_most=20)
     yield row("estimate", "10,000 tasks", larger, "a tenth of the input", thousand, at_most=12)
-    call = f"import paceline; paceline.estimate({str(ten)!r})"
+    call = f"from paceline.jobs.estimate import estimate; estimate({str(ten)!r})"
     yield timed("paceline.estimate()", "10 tasks, no history", Command([PYTHON, "-c", call]), at_most=2.5)
     given = [estimate(ten, "--data", run_rows(count)) for count in (10_000, 100_000)]
     yield from growth("estimate --data", ("10,000 rows", "100,000 rows"), *given, runs=2)
