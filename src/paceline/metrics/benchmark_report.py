@@ -122,7 +122,7 @@ def _add_groups(report: BenchmarkReport, benchmark: Benchmark, by: Sequence[str]
 
 
 def _add_compact(report: BenchmarkReport, result: Mapping[str, Any]) -> None:
-    if type(successes := result.get("num_requests_successful")) is int and successes >= 0:
+    if successes := result.get("num_requests_successful"):
         report.totals = Totals(requests=successes, requests_without_usage=successes)
     report.absent["totals"] = "a compact result keeps no token totals"
     if not report.request_metrics["latency"]["e2e_norm_intvty"]:

@@ -66,6 +66,8 @@ def _value(run: Benchmark, key: str) -> Any:
     value = own[key] if key in own else run.compact.get(key, _UNSET.get(key)) if run.compact else None
     if isinstance(value, dict):
         value = value.get("name") or json.dumps(value)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
     return None if value == "" else value
 
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from builders.results import guidellm, guidellm_request, vllm, write_json
+from builders.results import compact, guidellm, guidellm_request, vllm, write_json
 
 RATES = {"mean": 33.33333, "p50": 33.33333, "p75": 28.57143, "p90": 26.31579, "p95": 25.64103, "std": 12.5}
 
@@ -85,3 +85,11 @@ def test_appended_vllm_results_are_separate_runs(cli, tmp_path):
 )
 def test_a_vllm_result_that_gives_no_requests_is_refused(report, keys, cause):
     assert cause in report(vllm(**keys)).refusal
+
+
+@pytest.mark.parametrize("spelling", [{"parse_int": float}, {"parse_int": str, "parse_float": str}])
+@pytest.mark.parametrize(
+    "tree", [vllm(), guidellm([guidellm_request(100.5)]), compact(40, 900, 8, tp=4, num_requests_successful=7)]
+)
+def test_numbers_saved_with_a_point_or_as_text_change_nothing(report, tree, spelling):
+    assert report(json.loads(json.dumps(tree), **spelling), "--json").json == report(tree, "--json").json

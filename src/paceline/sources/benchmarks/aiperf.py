@@ -8,16 +8,16 @@ from itertools import chain, islice
 from operator import iconcat
 from pathlib import Path
 from typing import Any, Literal
-from zlib import adler32, crc32
 
 import numpy as np
 from msgspec import Raw, Struct
 from msgspec.structs import astuple
+from xxhash import xxh3_64_intdigest
 
 from paceline.files import StrPath
 from paceline.problems import Skipped
 from paceline.sources.benchmarks.columns import counts_of
-from paceline.sources.benchmarks.values import Amount, Count, Index, Nanoseconds, error_category
+from paceline.sources.benchmarks.values import Amount, Count, Nanoseconds, error_category
 from paceline.sources.compression import is_compressed
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces
@@ -60,10 +60,10 @@ class _Instant(Struct, gc=False):
 class _Metadata(Struct, gc=False):
     x_request_id: Raw = Raw()
     conversation_id: str | int | None = None
-    turn_index: Index = None
+    turn_index: Count = None
     source_trace_id: str | int | None = None
-    source_outer_idx: Index = None
-    source_inner_idx: Index = None
+    source_outer_idx: Count = None
+    source_inner_idx: Count = None
     request_start_ns: Nanoseconds = None
     request_end_ns: Nanoseconds = None
     benchmark_phase: str | None = None
@@ -225,8 +225,7 @@ def _times(values: Sequence[Any]) -> Ints:
 
 def _identities(ids: Sequence[Any]) -> Ints:
     """64 bits of each id as it is written: the same in every process, unlike `hash`."""
-    high, low = (np.fromiter(map(checksum, ids), np.int64, len(ids)) for checksum in (crc32, adler32))
-    return np.asarray(high << 32 | low)
+    return np.fromiter(map(xxh3_64_intdigest, ids), np.uint64, len(ids)).view(np.int64)
 
 
 def _repeats(starts: Ints, identities: Ints) -> Mask:

@@ -8,7 +8,7 @@ from typing import Any
 from paceline.benchmark import Benchmark
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
-from paceline.sources.benchmarks.values import number_in, value_at
+from paceline.sources.benchmarks.values import number_in, value_at, whole_in
 from paceline.sources.decoding import read_document
 from paceline.tables import RequestTable
 
@@ -49,7 +49,7 @@ def _benchmark(result: dict[str, Any], path: Path, skipped: Skipped) -> Benchmar
         dataset=dataset_name(dataset),
         concurrency=_whole(result.get("conc")) or None,
         gpus=_gpus(result) or None,
-        compact=result | {"request_metrics": metrics},
+        compact=result | _counts(result) | {"request_metrics": metrics},
         submission_valid=False if False in validity else None,
     )
 
@@ -83,5 +83,13 @@ def _gpus(result: dict[str, Any]) -> int:
 
 
 def _whole(value: Any) -> int:
-    number = number_in(value)
-    return int(number) if number and 0 < number < 2**31 and number.is_integer() else 0
+    return whole_in(value) or 0
+
+
+def _counts(result: dict[str, Any]) -> dict[str, Any]:
+    """The request counts as integers, however the file was saved."""
+    counts = {key: whole_in(value) for key, value in result.items() if key.startswith("num_requests_")}
+    if not (accounting := value_at(result, dict, "request_accounting")):
+        return counts
+    records = {key: whole_in(value) for key, value in accounting.items() if key.startswith("records_")}
+    return {**counts, "request_accounting": accounting | records}

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from paceline.benchmark import Benchmark, measured
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.columns import counts_of, nanoseconds_of
-from paceline.sources.benchmarks.values import Amount, Count, Seconds, error_category, value_at
+from paceline.sources.benchmarks.values import Amount, Count, Seconds, error_category, value_at, whole_in
 from paceline.sources.decoding import read_document
 from paceline.tables import UNKNOWN, Column, Labels, RequestTable
 
@@ -85,14 +85,14 @@ def read_benchmarks(path: Path, skipped: Skipped) -> list[Benchmark]:
 
 def _benchmark(run: _Run, path: Path) -> Benchmark:
     requests = _table(run)
-    strategy = value_at(run.config or run.args, dict, "strategy")
+    strategy = value_at(run.config or run.args, dict, "strategy") or {}
     benchmark = Benchmark(
         name=path.name,
         path=path,
         format="guidellm",
         requests=requests,
         model=value_at(run.config, str, "backend", "model") or value_at(run.worker, str, "backend_model"),
-        concurrency=value_at(strategy, int, "streams") or value_at(strategy, int, "max_concurrency"),
+        concurrency=whole_in(strategy.get("streams")) or whole_in(strategy.get("max_concurrency")),
         absent={"full_response_itl": "GuideLLM does not record it"},
     )
     totals = run.metrics.request_totals or run.request_totals or _Totals()
@@ -110,7 +110,8 @@ def _table(run: _Run) -> RequestTable:
     starts = np.array([row.request_start_time or row.start_time for row in rows], np.float64)
     ends = np.array([row.request_end_time or row.end_time for row in rows], np.float64)
     window = run.scheduler_metrics
-    phases = np.select([ends < (window.measure_start_time or 0), starts > (window.measure_end_time or np.inf)], [1, 2])
+    opened, closed = float(window.measure_start_time or 0), float(window.measure_end_time or np.inf)
+    phases = np.select([ends < opened, starts > closed], [1, 2])
     prompt, cached = counts_of([row.prompt_tokens for row in rows]), counts_of([row.cached_tokens for row in rows])
     columns: dict[str, Column] = {
         "start_ns": nanoseconds_of(starts),

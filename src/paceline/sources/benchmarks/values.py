@@ -16,14 +16,17 @@ Amount = (
     | None
 )
 Count = Annotated[float, Meta(ge=0, le=MAX_TOKENS)] | Annotated[str, Meta(pattern=r"\A *\+?[0-9]{1,11} *\Z")] | None
-Index = Annotated[int, Meta(ge=0, le=2**53)] | Annotated[str, Meta(pattern=r"\A[0-9]{1,15}\Z")] | None
 Nanoseconds = (
     Annotated[int, Meta(ge=0, le=2**63 - 1)]
     | Annotated[float, Meta(ge=0, le=9e18)]
     | Annotated[str, Meta(pattern=r"\A *[0-8]?[0-9]{1,18} *\Z")]
     | None
 )
-Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)] | None
+Seconds = (
+    Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
+    | Annotated[str, Meta(pattern=r"\A[0-3]?[0-9]{1,9}(\.[0-9]{0,20})?\Z")]
+    | None
+)
 
 
 def value_at(tree: Any, kind: type, *steps: str | int) -> Any:
@@ -42,6 +45,12 @@ def number_in(value: Any) -> float | None:
         return float(value) if not isinstance(value, bool) and math.isfinite(float(value)) else None
     except (TypeError, ValueError, OverflowError):
         return None
+
+
+def whole_in(value: Any) -> int | None:
+    """A count of requests, GPUs or the like, also as `8.0` or `"8"`."""
+    number = number_in(value)
+    return int(number) if number is not None and 0 <= number < 2**31 and number.is_integer() else None
 
 
 def error_category(error: Any) -> str:

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct, ValidationError, convert
 from paceline.benchmark import Benchmark
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.columns import counts_of, nanoseconds_of
-from paceline.sources.benchmarks.values import MAX_SECONDS, MAX_TOKENS, error_category, number_in
+from paceline.sources.benchmarks.values import MAX_SECONDS, MAX_TOKENS, error_category, number_in, whole_in
 from paceline.sources.decoding import REJECTED, decoder_of, read_document
 from paceline.sources.jsonl import Lines
 from paceline.tables import Column, Floats, Labels, RequestTable
@@ -23,8 +23,8 @@ class _Result(Struct):
     """The lists take any value, since dropping a bad one would shift those after it to other requests."""
 
     model_id: str | None = None
-    max_concurrency: int | None = None
-    completed: int | None = None
+    max_concurrency: Any = None
+    completed: Any = None
     input_lens: list[Any] = []
     output_lens: list[Any] = []
     ttfts: list[Any] = []
@@ -64,7 +64,7 @@ def _benchmark(result: _Result, path: Path, skipped: Skipped) -> Benchmark:
         format="vllm-bench",
         requests=_table(result, str(path), skipped),
         model=result.model_id,
-        concurrency=result.max_concurrency,
+        concurrency=whole_in(result.max_concurrency),
         absent=absent,
     )
 
@@ -87,7 +87,7 @@ def _table(result: _Result, place: str, skipped: Skipped) -> RequestTable:
         latency = ttft + numbers("itls", MAX_SECONDS / 4, list(map(_gaps_added, result.itls)))
     category = cache(_category)
     errors = [category(str(error)) if error else None for error in result.errors or [None] * len(ttft)]
-    if result.completed is not None and errors.count(None) > result.completed:
+    if (completed := whole_in(result.completed)) is not None and errors.count(None) > completed:
         # A refusal with no reason phrase has an empty error, and shows only by its placeholders.
         errors = [error or ("unknown" if blank else None) for error, blank in zip(errors, output == 0, strict=True)]
     # The clock has no epoch, so it may as well begin a second early: a time of 0 would be unknown.
