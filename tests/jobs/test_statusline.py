@@ -187,8 +187,9 @@ def test_a_value_of_any_type_costs_only_itself(home, path, junk):
 
 
 @pytest.mark.parametrize("payload", [b"", b"[]", b"{", b"\xff\xfe\x00", b"null", b"[" * 100_000])
-def test_input_that_is_no_object_gives_nothing(payload):
+def test_input_that_is_no_object_gives_nothing_and_says_why(payload, capsys):
     assert command._own_part(payload) == ""
+    assert "not a JSON object" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("fault", ["damaged", "newer", "no folder", "locked"])

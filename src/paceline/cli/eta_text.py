@@ -5,6 +5,7 @@ import re
 from paceline.jobs.eta import Eta, RunEta
 from paceline.render.limits import limit_row, window_name
 from paceline.render.ranges import chance_text, range_text, rough
+from paceline.render.remarks import short
 from paceline.render.terminal import ABSENT, counted, paragraphs, shown, skipped_block, table
 
 MOST_LISTED = 20
@@ -28,7 +29,7 @@ def _summary(run: RunEta, eta: Eta) -> str:
     )
     rows = [
         ("Time left", range_text(run.remaining)),
-        ("For", _clipped(subject, 60) + (f" in {_folder(run)}" if work.project else "")),
+        ("For", short(subject, 60) + (f" in {_folder(run)}" if work.project else "")),
         ("So far", rough(run.elapsed_s)),
         ("Limit", _limit(run, any(work.harness in (None, limit.harness) for limit in eta.limits))),
     ]
@@ -52,7 +53,7 @@ def _listed(runs: list[RunEta]) -> str:
     for run in runs[:MOST_LISTED]:
         times = map(rough, (run.elapsed_s, run.remaining.p50, run.remaining.p80, run.remaining.p90))
         risk = chance_text(run.limit.chance_first) if run.limit else ABSENT
-        rows.append([_clipped(_name(run), 18), run.work.harness or ABSENT, _folder(run), *times, risk])
+        rows.append([short(_name(run), 18), run.work.harness or ABSENT, _folder(run), *times, risk])
     more = len(runs) - MOST_LISTED
     return table(rows, left=3) + f"\n  and {more:,} more; --json lists all" * (more > 0)
 
@@ -69,9 +70,4 @@ def _name(run: RunEta) -> str:
 
 
 def _folder(run: RunEta) -> str:
-    return _clipped(re.split(r"[/\\]", (run.work.project or "").rstrip("/\\"))[-1] or ABSENT, 16)
-
-
-def _clipped(text: str, width: int) -> str:
-    plain = shown(text)
-    return plain if len(plain) <= width else plain[: width - 3] + "..."
+    return short(re.split(r"[/\\]", (run.work.project or "").rstrip("/\\"))[-1] or ABSENT, 16)

@@ -43,6 +43,8 @@ def statusline(event: bytes | str | Mapping[str, Any]) -> Status:
     if not isinstance(event, bytes):
         event = event.encode(errors="replace") if isinstance(event, str) else json.encode(event)
     given, now_ns, status = status_input(event), time.time_ns(), Status()
+    if given is None:
+        return Status(problems=["the status line's input is not a JSON object"])
     status.cost_usd = given.cost.total_cost_usd if given.cost else None
     if given.context_window and given.context_window.used_percentage is not None:
         status.context_fraction = given.context_window.used_percentage / 100

@@ -4,12 +4,12 @@ import time
 
 from paceline.records import NS_PER_S
 from paceline.render.ranges import range_text, rough
+from paceline.render.remarks import short
 from paceline.render.terminal import ABSENT, counted, duration, paragraphs, shown, skipped_block, table
 from paceline.scores import QUANTILES, Forecast, Score, Scored
 
 MOST_LISTED = 15
 FEW_SCORED = 20
-_QUOTE_WIDTH = 18
 
 
 def recorded_text(forecast: Forecast) -> str:
@@ -55,7 +55,7 @@ def _listed(forecasts: list[Scored]) -> str:
     for forecast in forecasts[-MOST_LISTED:]:
         times = [ABSENT if s is None else rough(s) for s in (forecast.p50, forecast.p80, forecast.actual_s)]
         nearer = {"quote": "quote", "p50": "P50", None: ABSENT}[forecast.nearer]
-        quote = _short(forecast.quoted or ABSENT)
+        quote = short(forecast.quoted or ABSENT, 18)
         rows.append([forecast.id, _made(forecast), quote, *times, _place(forecast), nearer])
     earlier = len(forecasts) - MOST_LISTED
     return table(rows, left=3) + f"\n  and {earlier:,} earlier; --json lists all" * (earlier > 0)
@@ -68,14 +68,12 @@ def _place(forecast: Scored) -> str:
 
 
 def _quote(forecast: Forecast) -> str:
-    if not forecast.quoted_s:
-        return f'"{_short(forecast.quoted or "")}" (no length of time, so not compared)'
-    return f'"{_short(forecast.quoted or "")}" ({" to ".join(dict.fromkeys(map(rough, forecast.quoted_s)))})'
+    reading = " to ".join(dict.fromkeys(map(_quoted_length, forecast.quoted_s or ())))
+    return f'"{short(shown(forecast.quoted), 24)}" ({reading or "not a length, so not compared"})'
 
 
-def _short(text: str) -> str:
-    plain = shown(text)
-    return plain if len(plain) <= _QUOTE_WIDTH else plain[: _QUOTE_WIDTH - 3] + "..."
+def _quoted_length(seconds: float) -> str:
+    return f"{seconds / 86400:,.4g} days" if seconds >= 2 * 86400 else rough(seconds)
 
 
 def _made(forecast: Forecast) -> str:

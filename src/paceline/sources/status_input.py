@@ -60,5 +60,5 @@ class StatusInput(Struct):
         return readings
 
 
-def status_input(payload: bytes) -> StatusInput:
-    return peek(payload, StatusInput) or StatusInput()
+def status_input(payload: bytes) -> StatusInput | None:
+    return peek(payload, StatusInput)
