@@ -118,7 +118,7 @@ def rows() -> Iterator[Row]:
     numpy, thousand, larger = time_in_turn(NUMPY, estimate(plan(1_000)), estimate(plan(10_000)), runs=2)
     yield row("estimate", "1,000 tasks", thousand, "import numpy", numpy, at_most=20)
     yield row("estimate", "10,000 tasks", larger, "a tenth of the input", thousand, at_most=12)
-    call = f"from paceline.jobs.estimate import estimate; estimate({str(ten)!r})"
+    call = f"import paceline; paceline.estimate({str(ten)!r})"
     yield timed("paceline.estimate()", "10 tasks, no history", Command([PYTHON, "-c", call]), at_most=2.5)
     given = [estimate(ten, "--data", run_rows(count)) for count in (10_000, 100_000)]
     yield from growth("estimate --data", ("10,000 rows", "100,000 rows"), *given, runs=2)
