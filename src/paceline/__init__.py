@@ -24,7 +24,7 @@ _MODULES = {
     "Request": "records",
     "Run": "records",
     "RunList": "metrics.stored_runs",
-    "Score": "forecast.backtest.scores",
+    "Score": "scores",
     "Sharing": "jobs.share",
     "Site": "forecast.site",
     "Turns": "metrics.stored_runs",
@@ -57,7 +57,6 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from paceline.forecast.backtest.results import Backtest as Backtest
-    from paceline.forecast.backtest.scores import Score as Score
     from paceline.forecast.estimate import Estimate as Estimate
     from paceline.forecast.site import Site as Site
     from paceline.forecast.whatif import WhatIf as WhatIf
@@ -97,6 +96,7 @@ if TYPE_CHECKING:
     from paceline.metrics.stored_runs import Turns as Turns
     from paceline.records import Request as Request
     from paceline.records import Run as Run
+    from paceline.scores import Score as Score
     from paceline.sources.parallel import reading_on as reading_on
 else:
     __all__ = ["Refused", *_MODULES]

@@ -4,6 +4,8 @@ A command's module has `add_arguments(parser)` and `run(args) -> int`, and its d
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -71,12 +73,22 @@ def build_parser(loaded: Sequence[str]) -> Parser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def program() -> int:
+    """`main` in a process of its own, which is tuned for a short life."""
+    if not WRAPPING_COMMANDS.intersection(sys.argv[1:2]):
+        # BLAS's threads spin while they start, and no matrix here is large enough to repay them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        gc.disable()  # records form no cycles
+    atexit.register(gc.freeze)
+    return main(sys.argv[1:])
+
+
+def main(argv: Sequence[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        code = _run(list(sys.argv[1:] if argv is None else argv))
+        code = _run(list(argv))
         sys.stdout.flush()
     except Refused as refusal:
         remark(refusal)
@@ -102,9 +114,6 @@ def _run(words: list[str]) -> int:
 
         hint = "".join(f"did you mean `{name}`? " for name in get_close_matches(words[0], COMMANDS, 1))
         raise Refused(f"no command `{words[0]}`; {hint}(see `paceline --help`)")
-    if not WRAPPING_COMMANDS.intersection(words[:1]):
-        # BLAS's threads spin while they start, and no matrix here is large enough to repay them.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser = build_parser([word for word in words[:1] if word in COMMANDS])
     try:
         args = parser.parse_args(words or ["--help"])

@@ -4,7 +4,7 @@ import json
 import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Executor
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -45,17 +45,17 @@ class _ClusterExecutor(Executor):
     def map(self, fn: Callable[..., Any], *iterables: Iterable[Any], **_: Any) -> Iterator[Any]:
         # As bytes, because Dask looks inside lists and tuples for tasks of its own.
         calls = [pickle.dumps((fn, arguments)) for arguments in zip(*iterables, strict=False)]
-        futures = self._client.map(_call, calls, version=__version__, pure=False)[::-1]
+        executor = self._client.get_executor(pure=False)
+        futures = [executor.submit(_call, call, __version__) for call in calls][::-1]
         while futures:
             yield pickle.loads(self._result(futures.pop()))
 
-    def _result(self, future: Any) -> bytes:
+    def _result(self, future: Future[bytes]) -> bytes:
         staffed_at = time.monotonic()
         try:
             while time.monotonic() - staffed_at < NO_WORKERS_S:
                 try:
-                    result: bytes = future.result(timeout=1)
-                    return result
+                    return future.result(timeout=1)
                 except TimeoutError:
                     if self._client.status != "running":
                         raise CancelledError from None

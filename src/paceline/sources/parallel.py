@@ -43,6 +43,7 @@ def map_pieces(read: Callable[[Piece], Result], pieces: Sequence[Piece], total_b
     `read` must pickle and must have no side effect: a cluster runs it again if a worker dies.
     Each piece is one message, so gather small files into pieces of some megabytes.
     """
+    bytes(16 << 20)  # having once freed this much, glibc reuses freed blocks and does not map each one anew
     if (given := _executor.get()) is not None:
         yield from given.map(read, pieces)
         return
