@@ -8,7 +8,7 @@ import pytest
 import paceline
 from paceline.cli.main import COMMANDS
 
-ONLY_COMMANDS = {"completion", "statusline", "proxy"}  # the proxy's function is `record`
+ONLY_COMMANDS = {"completion", "proxy"}  # the proxy's function is `record`
 
 
 def test_each_command_is_a_function():

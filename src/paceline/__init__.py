@@ -45,11 +45,13 @@ _MODULES = {
     "reading_on": "sources.parallel",
     "rebuild": "jobs.proxy",
     "record": "jobs.proxy",
+    "record_forecast": "jobs.record_forecast",
     "report": "jobs.report",
     "runs": "jobs.runs",
     "score": "jobs.score",
     "share": "jobs.share",
     "site": "jobs.site",
+    "statusline": "jobs.statusline",
     "turns": "jobs.turns",
     "validate": "jobs.validate",
     "whatif": "jobs.whatif",
@@ -77,12 +79,14 @@ if TYPE_CHECKING:
     from paceline.jobs.proxy import Proxy as Proxy
     from paceline.jobs.proxy import rebuild as rebuild
     from paceline.jobs.proxy import record as record
+    from paceline.jobs.record_forecast import record_forecast as record_forecast
     from paceline.jobs.report import report as report
     from paceline.jobs.runs import runs as runs
     from paceline.jobs.score import score as score
     from paceline.jobs.share import Sharing as Sharing
     from paceline.jobs.share import share as share
     from paceline.jobs.site import site as site
+    from paceline.jobs.statusline import statusline as statusline
     from paceline.jobs.turns import turns as turns
     from paceline.jobs.validate import Validation as Validation
     from paceline.jobs.validate import validate as validate

@@ -50,6 +50,13 @@ def test_a_closed_pipe_ends_the_command_in_silence():
         assert _report_into(pipe) == (141, "")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
+def test_closed_streams_are_no_fault():
+    words = ["sh", "-c", '"$0" -m paceline report "$1" --json <&- >&-', sys.executable, EXAMPLE]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_gets_one_line():
     with open("/dev/full", "wb") as full:

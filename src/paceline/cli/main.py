@@ -79,6 +79,9 @@ def program() -> int:
         # BLAS's threads spin while they start, and no matrix here is large enough to repay them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         gc.disable()  # records form no cycles
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # started with that stream closed
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     atexit.register(gc.freeze)
     return main(sys.argv[1:])
 
