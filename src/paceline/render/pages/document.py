@@ -8,7 +8,7 @@ from paceline.render.pages.markup import Html, tag
 
 OPENING = '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="paceline">\n'
 _LIBRARY = '<script type="module" id="vega">'
-_FILES = Path(__file__).parent
+BUILT_LIBRARY = Path(__file__).with_name("vega.js")
 
 
 def document(title: str, *content: str) -> str:
@@ -38,13 +38,13 @@ def without_library(page: str) -> str:
 
 
 def _file(name: str) -> str:
-    return (_FILES / name).read_text("utf-8")
+    return Path(__file__).with_name(name).read_text("utf-8")
 
 
 def _library() -> str:
     """The build leaves it here; a checkout that was never installed has to bundle it each time."""
-    if (built := _FILES / "vega.js").is_file():
-        return built.read_text("utf-8")
+    if BUILT_LIBRARY.is_file():
+        return BUILT_LIBRARY.read_text("utf-8")
     import vl_convert
 
     return vl_convert.javascript_bundle()  # type: ignore[call-arg]

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import msgspec
 
 from paceline.render.charts import Spec
+from paceline.render.paths import path_parts
 from paceline.render.terminal import shown
 
 MOST_BUTTONS = 6
 """More options than this go in a menu."""
+ROWS_IN_VIEW = 15
 
 Rows = Sequence[Sequence[object]]
 """The first is the heading."""
@@ -83,7 +85,8 @@ def table(rows: Rows, left: int = 1) -> Html:
     head = tag("tr", *(tag("th", cell, scope="col") for cell in rows[0]))
     body = "\n".join("<tr>" + "".join(f"<td>{escape(shown(c), quote=False)}" for c in row) for row in rows[1:])
     whole = tag("table", tag("thead", head), tag("tbody", Html(body)), class_=f"names-{min(left, 4)}")
-    return tag("div", whole, class_="scroll", tabindex=0)
+    size = aside(f"{len(rows) - 1:,} rows; the table scrolls.") if len(rows) > ROWS_IN_VIEW else ""
+    return joined([tag("div", whole, class_="scroll", tabindex=0), size])
 
 
 def chart(spec: Spec, caption: str, rows: Rows, left: int = 1, legend: Mapping[str, str] = {}) -> Html:
@@ -136,4 +139,4 @@ def _unbroken(text: str) -> Html:
 
 def last_name(path: str) -> str:
     """A page is sent to others, who need not learn its maker's folders."""
-    return re.split(r"(?<!<)[/\\]", path.rstrip("/\\"))[-1]
+    return path_parts(path)[-1]

@@ -70,10 +70,12 @@ def plain(value: float) -> float:
     return float(f"{value:.5g}")
 
 
-def bars(rows: Sequence[Bar], colours: Sequence[str] = COLOURS) -> Spec:
+def bars(rows: Sequence[Bar], colours: Sequence[str] = COLOURS, whole: float | None = None) -> Spec:
+    """The full width stands for `whole`, or else for the longest bar."""
     parts = [{"row": at, "tip": b.tip, **part} for at, b in enumerate(rows) for part in _stacked(b.parts, colours)]
+    reach = {"domainMax": whole} if whole else {}
     strip = {"type": "rect", "height": 8, "yOffset": 7, **TIP}
-    x = {"field": "low", "type": "quantitative", "axis": None, "scale": {"nice": False}}
+    x = {"field": "low", "type": "quantitative", "axis": None, "scale": {"nice": False, **reach}}
     filled = {"x": x, "x2": {"field": "high"}, "y": _ROWS, "color": OWN_COLOUR}
     track = {"y": _ROWS, "x": {"value": 0}, "x2": {"value": "width"}}
     layers: list[Spec] = [{"mark": {**strip, "color": LINE, "opacity": 0.55}, "encoding": track}]

@@ -6,7 +6,6 @@ from paceline.metrics.binning import Binned
 from paceline.metrics.report import Report
 from paceline.render.pages.document import document
 from paceline.render.pages.markup import Html, last_name, notes
-from paceline.render.remarks import merged
 
 
 def report_page(report: Report, benchmarks: Sequence[Binned], traffic: Sequence[Binned]) -> str:
@@ -21,12 +20,9 @@ def report_page(report: Report, benchmarks: Sequence[Binned], traffic: Sequence[
         subjects.append(report.benchmarks[0].name if len(report.benchmarks) == 1 else "benchmarks")
     if report.traffic:
         from paceline.render.pages.traffic import traffic_content
-        from paceline.render.traffic_report import traffic_notes
 
         for recording, binned in zip(report.traffic, traffic, strict=True):
             content += traffic_content(recording, binned)
-        about = {recording.name: list(traffic_notes(recording)) for recording in report.traffic}
-        remarks += merged(about) if len(about) > 1 else about[report.traffic[0].name]
         subjects.append(last_name(report.traffic[0].name) if len(report.traffic) == 1 else "recorded traffic")
     if report.history:
         from paceline.render.pages.history import history_content

@@ -6,25 +6,27 @@ from paceline.metrics.binning import Binned
 from paceline.metrics.traffic_report import TrafficReport
 from paceline.render.cost import usd
 from paceline.render.pages import axes
-from paceline.render.pages.markup import Html, Tile, chart, facts, heading, last_name, section, table, tiles
+from paceline.render.pages.markup import Html, Tile, beside, chart, facts, heading, last_name, section, table, tiles
 from paceline.render.pages.plots import BAD, COLOURS, Bar, Column, bars, columns, row_tip
 from paceline.render.pages.prices import unpriced_section
 from paceline.render.pages.requests import latency_section, latency_tiles, load_section, tokens_section
 from paceline.render.terminal import count, counted, percent
-from paceline.render.traffic_report import allocation_rows, group_rows, traffic_answer, traffic_facts
+from paceline.render.traffic_report import allocation_rows, group_rows, traffic_answer, traffic_facts, traffic_notes
 
 MOST_BARS = 10
-_OUTCOMES = {"Samples": COLOURS[0], "Retries": COLOURS[1], "Failed": BAD}
+_OUTCOMES = {"Samples": COLOURS[0], "Retries": COLOURS[4], "Failed": BAD}
 
 
 def traffic_content(report: TrafficReport, binned: Binned) -> Iterator[Html]:
     metrics, keys = report.request_metrics, list(report.groups[0].key) if report.groups else []
-    yield heading("Recorded traffic", traffic_answer(report), f"{last_name(report.name)} ({report.format})")
+    source = f"{last_name(report.name)} ({report.format})"
+    yield heading("Recorded traffic", traffic_answer(report), source, *traffic_notes(report))
     yield tiles(_tiles(report))
     yield tokens_section(metrics["tokens"], binned.tokens)
-    reasons = report.response_stats["finish_reason"]
-    yield section("Finish reasons", _shares(reasons, "Reason", "Why the samples' answers ended", COLOURS[0]))
-    yield section("Failures", _shares(report.failures, "Cause", "Failed calls that no later one replaced", BAD))
+    reasons, calls = report.response_stats["finish_reason"], report.response_stats["count"]
+    ends = _shares(reasons, sum(reasons.values()), "Reason", "Why the samples' answers ended", COLOURS[0])
+    failures = _shares(report.failures, calls, "Cause", "Failures, as a share of all calls", BAD)
+    yield beside(section("Finish reasons", ends), section("Failures", failures))
     yield section("Retries by allocation", _allocations(report))
     yield section(f"By {' and '.join(keys)}", table(group_rows(report), len(keys)) if keys else "")
     yield latency_section(metrics["latency"], report.latency_samples, binned.latency)
@@ -47,8 +49,8 @@ def _tiles(report: TrafficReport) -> Iterator[Tile]:
         yield from latency_tiles(report.request_metrics["latency"], "e2el")
 
 
-def _shares(counts: Mapping[str, int], noun: str, caption: str, colour: str) -> Html:
-    if not (total := sum(counts.values())):
+def _shares(counts: Mapping[str, int], total: int, noun: str, caption: str, colour: str) -> Html:
+    if not (total and counts):
         return Html()
     ordered, headings = sorted(counts.items(), key=lambda entry: -entry[1]), [noun, "Count", "Share"]
     rows = [[name, count(number), percent(number / total)] for name, number in ordered]
@@ -57,7 +59,7 @@ def _shares(counts: Mapping[str, int], noun: str, caption: str, colour: str) -> 
         for (name, number), row in zip(ordered[:MOST_BARS], rows, strict=False)
     ]
     part = f": the commonest {MOST_BARS} of {len(rows):,}" * (len(rows) > MOST_BARS)
-    return chart(bars(drawn, [colour]), f"{caption}{part}.", [headings, *rows])
+    return chart(bars(drawn, [colour], total), f"{caption}{part}.", [headings, *rows])
 
 
 def _allocations(report: TrafficReport) -> Html:
