@@ -46,3 +46,7 @@ def test_two_conversations_give_no_interval():
 def test_repeats_give_a_t_interval():
     low, high = between_runs(np.exp([-0.1, 0, 0.1]).tolist()).around(1)
     assert np.log([low, high]) == pytest.approx([-4.3027 * 0.1 / 3**0.5, 4.3027 * 0.1 / 3**0.5])
+
+
+def test_a_figure_too_large_for_64_bits_still_has_an_error():
+    assert between_runs([10**33, 10**33]) == (0, 1)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from paceline.benchmark import Benchmark
 from paceline.problems import Refused
+from paceline.sources.benchmarks.values import value_at
 
 MAX_GPUS = 1_000_000
 GpuCounts = int | Mapping[str, int] | None
@@ -18,7 +19,7 @@ def set_gpus(benchmarks: Sequence[Benchmark], gpus: GpuCounts) -> None:
             raise Refused(f"--gpus must be a whole number from 1 to {MAX_GPUS:,}, not {count!r}")
     rest = counts.pop("", None)
     raw = [run for run in benchmarks if run.format != "compact"]
-    unknown = [run for run in benchmarks if not run.gpus]
+    unknown = [run for run in benchmarks if not run.gpus and not _is_divided(run)]
     if rest:
         for run in unknown or raw:
             _set(run, rest)
@@ -27,6 +28,11 @@ def set_gpus(benchmarks: Sequence[Benchmark], gpus: GpuCounts) -> None:
             raise Refused(f"--gpus {name}={count}: no run that takes a count has that name or lies in such a folder")
         for run in named:
             _set(run, count)
+
+
+def _is_divided(run: Benchmark) -> bool:
+    """Whether it is a compact result that has its figures per GPU already, by whatever count."""
+    return run.format == "compact" and bool(value_at(run.compact, dict, "request_metrics", "throughput", "per_gpu"))
 
 
 def _is_named(run: Benchmark, name: str) -> bool:

@@ -63,7 +63,7 @@ def change(before: float, before_error: Error | None, after: float, after_error:
 
 def between_runs(values: Sequence[float | None]) -> Error | None:
     """The error of their mean."""
-    logs = np.log([value for value in values if value])
+    logs = np.log([float(value) for value in values if value])
     return Error(deviation(logs) / math.sqrt(len(logs) - 1), len(logs) - 1) if len(values) == len(logs) > 1 else None
 
 
