@@ -7,7 +7,7 @@ from builders.forecasts import curve_of, run, sessions
 
 from paceline.forecast import model as model_module
 from paceline.forecast.effects import GUESS_WEIGHT, VAGUE, Sample, fit
-from paceline.forecast.gaps import gap_shares
+from paceline.forecast.gaps import pauses_of
 from paceline.forecast.model import as_prior, learn
 from paceline.forecast.outlook import Outlook
 from paceline.forecast.terms import cell_of, key_of, levels_of
@@ -157,9 +157,10 @@ def test_the_rarest_keys_are_left_out_past_the_limit(monkeypatch):
 def test_gaps_are_capped_and_leave_out_overlaps_and_the_persons_time():
     spans = [(0, 100), (50, 150), (220, 100), (5000, 100), (5400, 100)]
     runs = [run(seconds, offset_s=start, session="s") for start, seconds in spans]
-    assert gap_shares(runs) == [pytest.approx((20 + 900 + 300) / 500)]
-    uneven = [run(seconds, offset_s=start, session="s") for start, seconds in [(0, 9000), (9900, 100), (10_200, 100)]]
-    assert gap_shares(uneven) == [
-        pytest.approx(1)
-    ]  # 900 s, the cap, after the long run; 100 s after each of the others
-    assert gap_shares([*runs, run(9, unit="turn", offset_s=5300, session="s")]) == [pytest.approx((20 + 900) / 500)]
+    assert pauses_of(runs) == [pytest.approx(((20 + 900 + 300) / 500, 900))]
+    assert pauses_of([*runs, run(9, unit="turn", offset_s=4000, session="s")]) == [pytest.approx((320 / 500, 300))]
+
+
+def test_pauses_after_short_runs_make_up_for_one_that_reaches_the_cap():
+    runs = [run(seconds, offset_s=start, session="s") for start, seconds in [(0, 9000), (9900, 100), (10_200, 100)]]
+    assert pauses_of(runs) == [pytest.approx(((900 + 200 - 900) / (100 + 100), 900))]

@@ -137,11 +137,11 @@ def test_a_task_that_is_running_long_slows_the_rest():
     assert rest("2h") > 2 * rest("1s")
 
 
-def test_no_gap_is_longer_than_the_idle_cap(tmp_path):
-    quick = sessions(10, 5, 2, gap_s=800, kind="docs")
+def test_no_gap_is_longer_than_those_that_were_seen(tmp_path):
+    quick = sessions(10, 5, 2, gap_s=80, kind="docs")
     data = write_rows(tmp_path / "runs.jsonl", quick + sessions(30, 2, 1000, spread=0.01, name="t"))
     result = estimate(chain(2), data=data)
-    assert result.tasks[1].start.p50 - result.tasks[0].finish.p50 == pytest.approx(900)
+    assert result.tasks[1].start.p50 - result.tasks[0].finish.p50 == pytest.approx(80)
 
 
 def test_a_plan_that_is_all_done_has_nothing_left(cli, tmp_path, steady):
@@ -195,6 +195,16 @@ def test_it_learns_from_the_users_history_by_itself_and_notices_more(home, stead
     write_turns(home, "d", 600)
     assert estimate(unit="turn").rows_used == 160
     assert estimate(kind="other", data=steady).rows_used == 1200
+
+
+def test_no_cost_is_guessed_for_a_model_that_the_user_has_not_run(home):
+    write_turns(home, "a", 60)
+    assert estimate(unit="turn", model="claude-sonnet-4-5").cost_usd
+    other = estimate(unit="turn", model="claude-opus-4-6")
+    assert (other.cost_usd, other.warnings) == (
+        None,
+        ["no cost is given, since you have no priced run of claude-opus-4-6"],
+    )
 
 
 def test_turns_have_no_gaps_between_them(home):

@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 from paceline.forecast.curve import Range
 from paceline.forecast.model import MICRODOLLARS, Model
 from paceline.forecast.simulation import Simulation, ranges_of
-from paceline.forecast.vetting import as_recorded, cell_name, runs_like, warnings_for
+from paceline.forecast.vetting import as_recorded, cell_name, runs_like, unpriced_models, warnings_for
 from paceline.plans import Plan, Task
 from paceline.records import Unit
 from paceline.stats import percentiles
@@ -89,6 +89,10 @@ def estimate_plan(
 ) -> Estimate:
     recorded = {work: as_recorded(work, models[work.unit]) for work in dict.fromkeys(task.work for task in plan.tasks)}
     tasks = [replace(task, work=recorded[task.work]) for task in plan.tasks]
+    warnings = plan.warnings + warnings_for(recorded, models)
+    if microdollars and (unpriced := unpriced_models(recorded.values(), microdollars)):
+        warnings.append(f"no cost is given, since you have no priced run of {unpriced}")
+        microdollars = None
     simulation = Simulation(tasks, models, draws, seed)
     starts = simulation.starts(plan.agent_cap)
     totals = simulation.totals(starts)
@@ -130,7 +134,7 @@ def estimate_plan(
         effective_parallelism=float(parallelism[0]),
         rows_used=sum(habit.runs for model in models.values() for habit in model.habits),
         prior_rows=sum(habit.runs for model in models.values() for habit in model.prior_habits),
-        warnings=plan.warnings + warnings_for(recorded, models),
+        warnings=warnings,
         human=Human("measured", False, *astuple(waits)) if waits else Human("not measured", False),
         draws=draws,
         seed=seed,

@@ -28,6 +28,15 @@ def end_of(run: Run) -> float:
     return start_of(run) + max(run.after.active_s, 1.0)
 
 
+class Pause(NamedTuple):
+    """How long a session rests after a run."""
+
+    share: float
+    """Of that run's length."""
+    longest_s: float
+    """The session's longest gap, so that what was learned from short runs is not blown up by long ones."""
+
+
 class Gap(NamedTuple):
     start: float
     seconds: float
@@ -50,25 +59,26 @@ def span_of(runs: Sequence[Run]) -> float:
     return max(map(end_of, runs)) - min(map(start_of, runs))
 
 
-def gap_shares(runs: Sequence[Run]) -> list[float]:
-    """For each session of some length, the share of each run's length that, capped, would make up its gaps."""
-    shares = []
+def pauses_of(runs: Sequence[Run]) -> list[Pause]:
+    """One for each session of some length: that which, after each of its runs, would make up the agent's gaps."""
+    pauses = []
     for session in by_session(runs).values():
         delegated = [run for run in session if run.before.unit == "subagent"]
         if len(delegated) >= MIN_RUNS:
             gaps = gaps_between(delegated, session)
-            idle = sum(min(gap.seconds, IDLE_CAP_S) for gap in gaps if not gap.human)
+            idle = [min(gap.seconds, IDLE_CAP_S) for gap in gaps if not gap.human]
             busy = span_of(delegated) - sum(gap.seconds for gap in gaps)
-            shares.append(_before_capping(idle / busy, [end_of(run) - start_of(run) for run in delegated]))
-    return sorted(shares)
+            longest_s, lengths = max(idle, default=0.0), [end_of(run) - start_of(run) for run in delegated]
+            pauses.append(Pause(_before_capping(sum(idle) / busy, longest_s, lengths), longest_s))
+    return sorted(pauses)
 
 
-def _before_capping(share: float, lengths: list[float]) -> float:
-    """The gaps after the longest runs reach the cap, so the others must be longer to give the same sum."""
+def _before_capping(share: float, cap_s: float, lengths: list[float]) -> float:
+    """The pauses after the longest runs reach the cap, so the others must be longer to give the same sum."""
     uncapped = sum(lengths)
     wanted = share * uncapped
     for length in sorted(lengths, reverse=True)[:-1]:
-        if length * wanted <= IDLE_CAP_S * uncapped:
+        if length * wanted <= cap_s * uncapped:
             break
-        wanted, uncapped = wanted - IDLE_CAP_S, uncapped - length
+        wanted, uncapped = wanted - cap_s, uncapped - length
     return wanted / uncapped

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from paceline.forecast.curve import CHANCES, SCORES
 from paceline.forecast.effects import Effects, Sample, fit
-from paceline.forecast.gaps import gap_shares
+from paceline.forecast.gaps import Pause, pauses_of
 from paceline.forecast.terms import PERSONAL_TERMS, Key, key_of, log_of
 from paceline.records import Run, Unit
 from paceline.stats import percentiles
@@ -48,7 +48,7 @@ class Model(Struct):
     effects: Effects
     shape: list[float]
     """The standardised residual at each of `curve.SCORES`."""
-    gap_shares: list[float]
+    pauses: list[Pause]
     prior_habits: list[Habit] = []
     habits: list[Habit] = []
     held_back: list[Observation] = []
@@ -90,11 +90,11 @@ def learn(
     # A run that names no session is a session of its own.
     sample = Sample(keys, [run.before.session or (run.id,) for run in chosen], np.array(logs), cut_short)
     effects, residuals = fit(sample, prior.effects if prior else None, held)
-    gaps = gap_shares(runs) if unit == "subagent" and amounts is None else []
+    pauses = pauses_of(runs) if unit == "subagent" and amounts is None else []
     return Model(
         effects,
         _shape(residuals, prior.shape if prior else SCORES),
-        prior.gap_shares if prior and len(gaps) < OWN_GAPS else gaps,
+        prior.pauses if prior and len(pauses) < OWN_GAPS else pauses,
         prior.prior_habits if prior else [],
         _habits(chosen, sample),
         [Observation(keys[i], chosen[i].before.session, logs[i], bool(cut_short[i])) for i in np.flatnonzero(held)],
@@ -121,7 +121,7 @@ def as_prior(model: Model) -> Model:
             effects.variances,
         ),
         model.shape,
-        model.gap_shares,
+        model.pauses,
         [pooled[key] for key in sorted(pooled)],
     )
 

@@ -11,7 +11,7 @@ from paceline.forecast.outlook import Outlook
 from paceline.forecast.schedule import capped_starts, earliest_starts, longest_chains
 from paceline.forecast.terms import log_of
 from paceline.plans import Task, Work, dependency_order
-from paceline.records import IDLE_CAP_S, Unit
+from paceline.records import Unit
 from paceline.stats import percentiles
 from paceline.tables import Floats
 
@@ -54,11 +54,11 @@ class Simulation:
         ]
         self.lengths = self._drawn(outlooks, tables)
         self._holds = self.lengths.copy()
-        if "subagent" in models and (shares := models["subagent"].gap_shares):
-            share = np.array(shares)[self._generator.permutation(draws) * len(shares) // draws]
+        if "subagent" in models and (pauses := models["subagent"].pauses):
+            share, longest_s = np.array(pauses)[self._generator.permutation(draws) * len(pauses) // draws].T
             for task, length, hold in zip(self._tasks, self.lengths, self._holds, strict=True):
                 if task.work.unit == "subagent":
-                    hold += np.minimum(share * (length + (task.elapsed_s or 0)), IDLE_CAP_S)
+                    hold += np.minimum(share * (length + (task.elapsed_s or 0)), longest_s)
         self._earliest = earliest_starts(self._needs, self._holds)
 
     def starts(self, cap: int) -> Floats:

@@ -1,6 +1,6 @@
 """Holds a plan's descriptions against what was recorded, and says where the evidence is thin."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -79,6 +79,12 @@ def warnings_for(recorded: Mapping[Work, Work], models: Mapping[Unit, Model]) ->
             f"{left_out:,}",
         )
     return [template.format(_listed(list(names))) for template, names in found.items()]
+
+
+def unpriced_models(works: Iterable[Work], costs: Mapping[Unit, Model]) -> str:
+    """Prices differ many times over, so one model's runs say little about the cost of another's."""
+    named = [(work.unit, given_fields(work)["model"]) for work in works if work.model]
+    return _listed(sorted({name[:60] for unit, name in named if not _seen(costs[unit], model=name)}))
 
 
 def _cell(work: Work) -> dict[str, str]:

@@ -55,8 +55,8 @@ _KEY = f"""\
 | minus-elapsed | The in-session forecast less the time elapsed. |
 
 The shipped method was chosen on agentpace's published runs and on public turns, so figures on those are hopeful. Its
-terms are adapted from the best of ten sets in earlier trials on agentpace's folds. Ten variants were then tried on
-the same folds: four shapes for the residuals, one stricter training window, and five ways to schedule a session.
+terms are adapted from the best of ten sets in earlier trials on agentpace's folds. Eleven variants were then tried
+on the same folds: four shapes for the residuals, one stricter training window, and six ways to schedule a session.
 """
 
 

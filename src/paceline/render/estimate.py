@@ -29,7 +29,7 @@ def summary_rows(estimate: Estimate, left: list[TaskEstimate]) -> list[tuple[str
     tasks, cap = estimate.tasks, estimate.agent_cap
     begun = any(task.status != "todo" for task in tasks)
     if len(tasks) == 1:
-        subject = short(tasks[0].cell, 70)
+        subject = short(shown(tasks[0].cell), 70)
     else:
         subject = f"{len(left):,} of " * (len(left) < len(tasks)) + f"{len(tasks):,} tasks, {counted(cap, 'agent')}"
     rows = [("Time left" if begun else "Time", range_text(estimate)), ("For", subject)]
@@ -56,9 +56,9 @@ def _tasks(estimate: Estimate, left: list[TaskEstimate]) -> str:
     listed = {task.id for task in ranked[:MOST_TASKS]}
     rows = [["Task", "Work", "P50", "P80", "P90", "Critical", "Runs"]]
     for task in (task for task in left if task.id in listed):
-        name = short(task.id, 14) + " (running)" if task.status == "running" else short(task.id, 24)
+        name = short(shown(task.id), 14) + " (running)" if task.status == "running" else short(shown(task.id), 24)
         times = map(rough, (task.p50, task.p80, task.p90))
-        work = short(task.cell.replace(" x ", ", ").replace("claude-", ""), 28)
+        work = short(shown(task.cell).replace(" x normal", "").replace(" x ", ", ").replace("claude-", ""), 28)
         rows.append([name, work, *times, f"{task.criticality:.0%}", f"{task.n + task.n_prior:,}"])
     path = [short(name, 24) for name in critical_chain(estimate)]
     more = f"\n  and {len(left) - len(listed):,} that are less often critical; --json lists all"
