@@ -77,7 +77,7 @@ def rows() -> Iterator[Row]:
     )
     yield from paged("a journal of a million calls", "report", journal(MILLION), target=True)
     yield from paged("a store of a million requests", "report", home=store(MILLION), target=True)
-    for count in (10, 50, 500):
+    for count in (10, 500):
         yield from paged(f"{count} results", "compare", results(count))
     for tasks in (10, 1_000):
         yield from paged(f"{tasks:,} tasks", "estimate", plan(tasks))

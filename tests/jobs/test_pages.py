@@ -2,7 +2,7 @@ import os
 import re
 
 import pytest
-from builders.results import closed_loop, compact, write_json, write_run
+from builders.results import closed_loop, compact, record, write_json, write_run
 from builders.traffic import Journal
 from builders.usage import claude_turn
 
@@ -18,7 +18,9 @@ def inputs(tmp_path):
     claude_turn(folder / "home", "2026-03-01", project=str(folder / "shop"))
     for number in range(3):
         write_json(folder / f"results/{number}.json", compact(10 + number, 100 - number, hw=f"gpu{number}"))
-    plan = write_json(folder / "plan.json", {"tasks": [{"id": "a", "project": "/home/ann/private/shop"}, {"id": "b"}]})
+    plan = write_json(
+        folder / "plan.json", {"tasks": [{"id": "a", "project": "/home/ann/my private/shop"}, {"id": "b"}]}
+    )
     return {
         "report": [folder / "run", folder / "state", folder / "home"],
         "compare": [folder / "results"],
@@ -40,6 +42,12 @@ def test_the_api_and_the_command_write_the_same_bytes_with_no_folder_in_them(com
 def test_what_was_skipped_is_on_the_page(inputs, tmp_path):
     paceline.report(inputs["report"][0], html=tmp_path / "page.html")
     assert re.search(r"Skipped: 1 × .*\(first at profile_export.jsonl", (tmp_path / "page.html").read_text("utf-8"))
+
+
+def test_the_answer_does_not_pass_over_failures(tmp_path):
+    records = [record(0), record(1, error={"type": "Timeout", "message": "late"})]
+    paceline.report(write_run(tmp_path / "run", records), html=tmp_path / "page.html")
+    assert "; 1 of 2 requests failed</h1>" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_an_input_taken_for_the_page_survives(inputs, cli):

@@ -176,6 +176,14 @@ def test_one_request_of_each_kind_is_a_page(visit, tmp_path):
     assert page.page.locator(".subject").all_text_contents() == ["Benchmark", "Recorded traffic", "Agent work"]
 
 
+def test_absurd_figures_still_fit(visit, tmp_path):
+    records = [
+        record(0, output=2**62),
+        record(86_400 * 900, metrics={"request_latency": {"value": 1e99, "unit": "ms"}}),
+    ]
+    visit("report", write_run(tmp_path / "run", records)).try_every_button()
+
+
 def test_one_result_is_a_page(visit, tmp_path):
     page = visit("compare", write_json(tmp_path / "only.json", compact(10, 100)))
     assert page.answer == "only wins on both counts: 100 tokens/s per GPU at 10.0 tokens/s."

@@ -73,10 +73,12 @@ def benchmarks_notes(reports: Sequence[BenchmarkReport]) -> list[str]:
 
 
 def _answer(report: BenchmarkReport) -> str:
+    good, bad = report.totals.requests, report.request_accounting.get("records_error_dropped")
+    failures = f"; {bad:,} of {good + bad:,} requests failed" if bad else ""
     for name, phrase in (("e2e_norm_intvty", "ran at {} or faster, end to end"), ("e2el", "ended within {}")):
         if p90 := _p90(name, report):
-            return f"Nine requests in ten {phrase.format(latency_text(name, p90))}"
-    return f"{counted(report.totals.requests, 'request')} succeeded"
+            return f"Nine {'answers' if bad else 'requests'} in ten {phrase.format(latency_text(name, p90))}{failures}"
+    return f"{counted(good, 'request')} succeeded{failures}"
 
 
 def _run(report: BenchmarkReport, binned: Binned) -> Html:

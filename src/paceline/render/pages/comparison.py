@@ -73,7 +73,8 @@ def _view(result: Comparison, colours: Mapping[str, str]) -> Html:
     legend = {name: colour for name, colour in colours.items() if any(point.group == name for point in drawn)}
     if rest := {point.group for point in drawn} - set(colours):
         legend[counted(len(rest), "other configuration")] = MUTED
-    caption = f"{title.replace('(*)', '(solid; * in the table)')}. {text.headline(result)[0]}"
+    caption = f"{text.headline(result)[0]} {title.replace('(*)', '(solid; * in the table)')}."
+    caption += " Whiskers are the intervals." * any(point.x_interval or point.throughput_interval for point in drawn)
     caption += " Dashed lines are each configuration's own frontier." * (len(legend) > 1)
     if missing := len(result.points) - len(drawn):
         caption += f" Not drawn: {counted(missing, 'point')} with no such figure, or left off (! in the table)."

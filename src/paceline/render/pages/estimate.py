@@ -25,13 +25,14 @@ def estimate_page(estimate: Estimate) -> str:
     summary = dict(summary_rows(estimate, left))
     more = " more" * ("Time left" in summary)
     answer = f"About {rough(estimate.p50)}{more}, and four times in five within {rough(estimate.p80)}"
+    warnings = [f"Warning: {warning}" for warning in estimate.warnings]
     return document(
         f"Forecast for {summary['For']}",
         heading("Forecast", answer, summary["For"]),
         tiles(_tiles(estimate)),
         section("Timeline", *_timeline(estimate, left)) if len(left) > 1 else "",
         section("In all", _totals(estimate, len(left) > 1), facts(row for row in summary.items() if row[0] != "For")),
-        notes([*basis(estimate).splitlines(), *estimate.warnings], estimate.skipped, estimate.skipped_first_at),
+        notes([*basis(estimate).splitlines(), *warnings], estimate.skipped, estimate.skipped_first_at),
     )
 
 

@@ -39,7 +39,7 @@ _MEASURES = {
     "Cost": Measure(
         "Cost at API prices", "Cost", lambda g: [g.cost_usd or 0], {"Cost": COLOURS[0]}, ("Requests", "Total tokens")
     ),
-    "Tokens": Measure("Tokens", "Total tokens", _token_parts, _TOKEN_COLOURS, (*_TOKEN_COLOURS, "Cache hits")),
+    "Tokens": Measure("Tokens by kind", "Total tokens", _token_parts, _TOKEN_COLOURS, (*_TOKEN_COLOURS, "Cache hits")),
     "Time": Measure(
         "Active time in turns",
         "Active time",
@@ -81,7 +81,7 @@ def _answer(report: HistoryReport) -> str:
     runs = report.runs["turn"] if report.runs["turn"].count else report.runs["subagent"]
     amounts = [
         cost.usd is not None and usd(cost.usd, cost.unpriced_requests),
-        totals.total_tokens and f"{compact(totals.total_tokens)} tokens",
+        totals.total_tokens and f"{compact(totals.total_tokens)} token" + "s" * (totals.total_tokens > 1),
         runs.count and f"{duration(runs.active_s)} of work",
     ]
     *others, last = [amount for amount in amounts if isinstance(amount, str)] or [counted(totals.requests, "request")]

@@ -9,11 +9,15 @@ import msgspec
 
 from paceline.render.charts import Spec
 from paceline.render.paths import path_parts
+from paceline.render.remarks import short
 from paceline.render.terminal import shown
 
 MOST_BUTTONS = 6
 """More options than this go in a menu."""
 ROWS_IN_VIEW = 15
+LONGEST_CELL = 300
+_FOLDERS = re.compile(r"(?<![^\s(])(?:[A-Za-z]:)?(?:[/\\](?:(?![,:;] )[^/\\()])+)+[/\\](?=\S)")
+"""Of an absolute path within a sentence."""
 
 Rows = Sequence[Sequence[object]]
 """The first is the heading."""
@@ -83,7 +87,9 @@ def table(rows: Rows, left: int = 1) -> Html:
     if len(rows) < 2:
         return Html()
     head = tag("tr", *(tag("th", cell, scope="col") for cell in rows[0]))
-    body = "\n".join("<tr>" + "".join(f"<td>{escape(shown(c), quote=False)}" for c in row) for row in rows[1:])
+    body = "\n".join(
+        "<tr>" + "".join(f"<td>{escape(short(shown(c), LONGEST_CELL), quote=False)}" for c in row) for row in rows[1:]
+    )
     whole = tag("table", tag("thead", head), tag("tbody", Html(body)), class_=f"names-{min(left, 4)}")
     size = aside(f"{len(rows) - 1:,} rows; the table scrolls.") if len(rows) > ROWS_IN_VIEW else ""
     return joined([tag("div", whole, class_="scroll", tabindex=0), size])
@@ -124,7 +130,7 @@ def choice(name: str, options: Mapping[str, str], first: str | None = None) -> H
 
 
 def notes(remarks: Iterable[str], skipped: Mapping[str, int] = {}, first_at: Mapping[str, str] = {}) -> Html:
-    lines = [re.sub(r"(?<![^\s(])(?:[A-Za-z]:)?(?:[/\\][^\s/\\]+)+[/\\](?=\S)", "", remark) for remark in remarks]
+    lines = [_FOLDERS.sub("", remark) for remark in remarks]
     for reason, number in skipped.items():
         place = f" (first at {last_name(first_at[reason])})" if reason in first_at else ""
         lines.append(f"Skipped: {number:,} × {reason}{place}.")
@@ -133,7 +139,9 @@ def notes(remarks: Iterable[str], skipped: Mapping[str, int] = {}, first_at: Map
 
 def _unbroken(text: str) -> Html:
     """Keeps each figure on one line with its unit."""
-    parts = re.split(r"(\b\d[\d,.]* (?:h \d+ min|min \d+ s|tokens/s|tok/s|ms|s|min|h)\b|\d{4}-\d\d-\d\d)", text)
+    parts = re.split(
+        r"((?<![\d,.])\d[\d,.]{0,9} (?:h \d+ min|min \d+ s|tokens/s|tok/s|ms|s|min|h)\b|\d{4}-\d\d-\d\d)", text
+    )
     return joined(tag("span", part) if at % 2 else part for at, part in enumerate(parts))
 
 

@@ -72,7 +72,7 @@ def _datum(result: Comparison, point: Point, colour: str, leads: bool) -> Spec:
     )
     datum: Spec = {"x": plain(point.x or 0), "y": plain(point.throughput_per_gpu or 0), "colour": colour, "tip": text}
     datum |= {"won" if point.on_frontier else "lost": 1} | ({"leads": 1} if leads else {})
-    if point.on_frontier and len(result.frontier) <= MOST_LABELLED:
+    if len(result.frontier if point.on_frontier else result.points) <= MOST_LABELLED:
         datum["label"] = short(shown(point.name), 22)
     for name, interval in (("x", point.x_interval), ("y", point.throughput_interval)):
         if interval:  # one of two repeats can be vast, and must not flatten the chart

@@ -77,8 +77,7 @@ def bars(rows: Sequence[Bar], colours: Sequence[str] = COLOURS, whole: float | N
     strip = {"type": "rect", "height": 8, "yOffset": 7, **TIP}
     x = {"field": "low", "type": "quantitative", "axis": None, "scale": {"nice": False, **reach}}
     filled = {"x": x, "x2": {"field": "high"}, "y": _ROWS, "color": OWN_COLOUR}
-    track = {"y": _ROWS, "x": {"value": 0}, "x2": {"value": "width"}}
-    layers: list[Spec] = [{"mark": {**strip, "color": LINE, "opacity": 0.55}, "encoding": track}]
+    layers = [_track(8)]
     if parts:
         layers.append({"data": {"values": parts}, "mark": strip, "encoding": filled})
     return _named(rows, layers)
@@ -90,7 +89,7 @@ def forecasts(rows: Sequence[Forecast], x: Spec) -> Spec:
     dot = {"type": "circle", "size": 150, "opacity": 1, "yOffset": 7, **TIP}
     median = {"mark": dot, "encoding": {"y": _ROWS, "x": {**x, "field": "p50"}, "color": OWN_COLOUR}}
     strips = _fading(("p50", "p80", "p90"), x, _ROWS, {"height": 8, "yOffset": 7})
-    return _named(rows, [{"data": {"values": values}, "layer": [*strips, median]}])
+    return _named(rows, [_track(2), {"data": {"values": values}, "layer": [*strips, median]}])
 
 
 def columns(
@@ -103,18 +102,10 @@ def columns(
     # A gap between columns, but never so that one vanishes.
     inset = {"expr": "clamp((scale('x', datum.right) - scale('x', datum.left) - 2) / 2, -1, 0.75)"}
     sides = {"xOffset": inset, "x2Offset": {"expr": f"-{inset['expr']}"}}
-    return {
-        "height": HEIGHT,
-        "layer": [
-            {
-                "data": {"values": parts},
-                "mark": {"type": "rect", "opacity": 0.88, **sides},
-                "encoding": {**across, "y": {**y, "field": "low"}, "y2": {"field": "high"}, "color": OWN_COLOUR},
-            },
-            *_marks(marks, x),
-            {"data": {"values": places}, "mark": {"type": "rect", "color": "transparent", **TIP}, "encoding": across},
-        ],
-    }
+    filled = {**across, "y": {**y, "field": "low"}, "y2": {"field": "high"}, "color": OWN_COLOUR}
+    drawn = {"data": {"values": parts}, "mark": {"type": "rect", "opacity": 0.88, **sides}, "encoding": filled}
+    unseen = {"data": {"values": places}, "mark": {"type": "rect", "color": "transparent", **TIP}, "encoding": across}
+    return {"height": HEIGHT, "layer": [*([drawn] if parts else []), *_marks(marks, x), unseen]}
 
 
 def spans(rows: Sequence[Span], x: Spec, marks: Iterable[tuple[str, float]] = ()) -> Spec:
@@ -150,15 +141,22 @@ def _named(rows: Sequence[Bar | Forecast], layers: Iterable[Spec]) -> Spec:
     return {"height": 40 * len(rows), "data": {"values": values}, "layer": [*layers, *texts]}
 
 
+def _track(thickness: int) -> Spec:
+    """Leads the eye from a row's name to its label."""
+    mark = {"type": "rect", "height": thickness, "yOffset": 7, "color": LINE, "opacity": 0.55, **TIP}
+    return {"mark": mark, "encoding": {"y": _ROWS, "x": {"value": 0}, "x2": {"value": "width"}}}
+
+
 def _quantiles(ends: Range) -> dict[str, float]:
     return {name: plain(value) for name, value in asdict(ends).items()}
 
 
 def _fading(fields: Sequence[str], x: Spec, y: Spec, size: Spec) -> list[Spec]:
-    opacities = {"p50": 1, "p80": 0.45, "p90": 0.2}
+    # The solid part is widened a little, so that a short task in a long plan still shows.
+    looks: dict[str, Spec] = {"p50": {"opacity": 1, "x2Offset": 1.5}, "p80": {"opacity": 0.45}, "p90": {"opacity": 0.2}}
     return [
         {
-            "mark": {"type": "rect", "opacity": opacities[end], **size, **TIP},
+            "mark": {"type": "rect", **looks[end], **size, **TIP},
             "encoding": {"y": y, "x": {**x, "field": start}, "x2": {"field": end}, "color": OWN_COLOUR},
         }
         for start, end in pairwise(fields)
@@ -172,6 +170,7 @@ def _marks(marks: Iterable[tuple[str, float]], x: Spec) -> list[Spec]:
     values = [{"name": name, "at": plain(at), "side": side} for (name, at), side in zip(ordered, sides, strict=True)]
     line = {"type": "rule", "color": INK, "strokeDash": [3, 3]}
     name = {"type": "text", "y": -8, "fontSize": 12, "align": {"expr": "datum.side"}}
+    name["dx"] = {"expr": "datum.side == 'left' ? 3 : datum.side == 'right' ? -3 : 0"}
     layers = [{"mark": line}, {"mark": name, "encoding": {"text": {"field": "name"}}}]
     place = {"x": {**x, "field": "at"}}
     return [{"data": {"values": values}, "encoding": place, "layer": layers}] if values else []

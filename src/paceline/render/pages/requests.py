@@ -18,6 +18,8 @@ SHORT_TITLES = {
     "ttft": "First token",
     "e2el": "End to end",
 }
+LEAST_COLUMNS = 9
+"""The axis has room for this many, so that one value is a column and not a slab."""
 _TOKEN_TITLES = {"output_actual": "Output", "input": "Prompt"}
 
 
@@ -95,12 +97,16 @@ def _histogram(
     """With no `unit` the values are seconds."""
     total, headings = sum(bins.counts), [title, "Requests", "Share"]
     rows = [[label, count(n), percent(n / total)] for label, n in zip(labels, bins.counts, strict=True)]
-    edges = [float(f"{edge:.9g}") for edge in bins.edges]
+    # A whole number stands in the middle of its column.
+    shift = 0.5 if unit == "tokens" and not bins.logarithmic else 0
+    edges = [edge - shift if shift else float(f"{edge:.9g}") for edge in bins.edges]
     drawn = [
         Column(low, high, [n], row_tip(headings, row))
         for (low, high), n, row in zip(pairwise(edges), bins.counts, rows, strict=True)
     ]
-    x = axes.spread(edges[0], edges[-1], bins.logarithmic, unit is None, unit)
+    room = 0 if bins.logarithmic else (edges[1] - edges[0]) * max(LEAST_COLUMNS - len(rows), 0) / 2
+    x = axes.spread(max(edges[0] - room, -shift), edges[-1] + room, bins.logarithmic, unit is None, unit)
+    x["axis"] |= {"tickMinStep": 1} if shift else {}
     marks = {name.upper(): figures[name] for name in ("p50", "p90") if name in figures}
     inside = [(name, min(max(value, edges[0]), edges[-1])) for name, value in marks.items()]
     usual = ", ".join(f"{name} {show(value)}" for name, value in marks.items())

@@ -58,7 +58,7 @@ def _unit(unit: Unit, ranges: UnitRanges) -> Iterator[Html]:
 
 def _tiles(ranges: UnitRanges) -> Iterator[Tile]:
     usual, weeks = ranges.overall, " to ".join(dict.fromkeys(filter(None, (ranges.first_week, ranges.last_week))))
-    yield Tile("Any run, P50", rough(usual.p50), f"P80 {rough(usual.p80)}, P90 {rough(usual.p90)}")
+    yield Tile("A new session's run, P50", rough(usual.p50), f"P80 {rough(usual.p80)}, P90 {rough(usual.p90)}")
     if ranges.runs:
         yield Tile("Completed runs", count(ranges.runs), weeks)
     if ranges.prior_runs:
