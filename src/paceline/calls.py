@@ -31,7 +31,8 @@ class Call(Struct, gc=False, omit_defaults=True):
 
     n: Count = -1
     """Its place in its process, so that a copy counts once and a gap is noticed."""
-    api: Api = "other"
+    api: str = "other"
+    """An `Api`, or one that a later release knows."""
     key: Digest = NO_DIGEST
     """Of the path and the parsed body."""
     sample: Digest = NO_DIGEST

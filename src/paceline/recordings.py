@@ -2,29 +2,25 @@
 
 import struct
 from collections.abc import Sequence
-from itertools import starmap
-from operator import attrgetter
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 
-from paceline.calls import NO_DIGEST, Call, Ended, NemoState, Started
-from paceline.tables import REQUEST_COLUMNS, Column, Ints, Labels, RequestTable
+from paceline.calls import Call, Ended, NemoState, Started
+from paceline.tables import REQUEST_COLUMNS, Column, Labels, RequestTable
 
-_NUMBERS = {
-    name: code
-    for code, names in {
-        "q": "n start_ns end_ns ttft_ns status input_tokens cache_read_tokens cache_write_tokens "
-        "cache_write_1h_tokens output_tokens reasoning_tokens stated_total_tokens web_searches",
-        "i": "attempt choices tool_calls function_calls",
-        "?": "undelivered partial_usage",
-    }.items()
-    for name in names.split()
+_TEXTS = {"api", "error", "model", "finish_reason", "service_tier", "speed"}
+_DIGESTS = {"key", "sample", "nemo_key"}
+_NARROW = {
+    "attempt": "i",
+    "choices": "i",
+    "tool_calls": "i",
+    "function_calls": "i",
+    "undelivered": "?",
+    "partial_usage": "?",
 }
-_TEXTS = ("api", "error", "model", "finish_reason", "service_tier", "speed")
-_DIGESTS = ("key", "sample", "nemo_key")
-_pack = struct.Struct("<" + "".join(_NUMBERS.values())).pack
-_ROW = np.dtype([(name, "<" + code) for name, code in _NUMBERS.items()])
 
 
 class Process(NamedTuple):
@@ -49,24 +45,24 @@ class Recording(NamedTuple):
 
 def call_table(calls: Sequence[Call]) -> RequestTable:
     """Raises `ValueError` if a digest is not hexadecimal."""
-    rows = np.frombuffer(b"".join(starmap(_pack, map(attrgetter(*_NUMBERS), calls))), _ROW)
-    columns: dict[str, Column] = {
-        name: rows[name].copy() for name in _NUMBERS if name not in REQUEST_COLUMNS or rows[name].max(initial=-1) >= 0
-    }
-    texts = list(map(attrgetter(*_TEXTS), calls))
-    kinds = {kind: code for code, kind in enumerate(dict.fromkeys(texts))}
-    codes = np.fromiter(map(kinds.__getitem__, texts), np.int32, len(texts))
-    for place, name in enumerate(_TEXTS):
-        labels = Labels.of([kind[place] for kind in kinds])
-        if name not in REQUEST_COLUMNS or any(labels.names):
-            columns[name] = Labels(labels.codes[codes], labels.names)
-    for name in _DIGESTS:
-        columns[name] = _digest_column(list(map(attrgetter(name), calls)))
-    columns["process"] = np.full(len(calls), -1, np.int32)
-    return RequestTable(len(calls), columns)
+    size = len(calls)
+    columns: dict[str, Column] = {"process": np.full(size, -1, np.int32)}
+    fields = zip(*map(astuple, calls), strict=True) if calls else repeat(())
+    for name, default, values in zip(Call.__struct_fields__, astuple(Call()), fields, strict=False):
+        unused = not calls or (values[0] == default and values.count(default) == size)
+        if not (unused and name in REQUEST_COLUMNS):
+            columns[name] = _repeated(_column(name, (default,)), size) if unused else _column(name, values)
+    return RequestTable(size, columns)
 
 
-def _digest_column(digests: Sequence[str]) -> Ints:
-    if digests.count(NO_DIGEST) == len(digests):
-        return np.zeros(len(digests), np.int64)
-    return np.frombuffer(bytes.fromhex("".join(digests)), "<i8").reshape(len(digests))
+def _column(name: str, values: Sequence[Any]) -> Column:
+    if name in _TEXTS:
+        return Labels.of(values)
+    if name in _DIGESTS:
+        return np.frombuffer(bytes.fromhex("".join(values)), "<i8").reshape(len(values))
+    code = _NARROW.get(name, "q")
+    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)  # thrice as fast as np.array
+
+
+def _repeated(one: Column, size: int) -> Column:
+    return Labels(one.codes.repeat(size), one.names) if isinstance(one, Labels) else one.repeat(size)

@@ -179,6 +179,13 @@ def test_only_the_named_apis_variable_is_set_and_json_has_the_output_to_itself(u
     assert "no call to a model was recorded" in done.err
 
 
+def test_a_commands_calls_do_not_go_to_the_sites_http_proxy(upstream, tmp_path, process):
+    with closing(Upstream()) as site:
+        env = {**os.environ, "http_proxy": site.url, "no_proxy": "", "NO_PROXY": ""}
+        done = process("proxy", upstream.url, "--state", tmp_path, "--", sys.executable, "-c", CLIENT, 0, env=env)
+    assert (done.code, len(upstream.requests), site.connections) == (0, 1, 0)
+
+
 def test_signals_reach_the_command_and_one_that_was_told_to_stop_has_not_finished(upstream, tmp_path):
     for number, code in ((signal.SIGTERM, 0), (signal.SIGUSR1, 128 + signal.SIGUSR1)):
         with proxy_process(upstream.url, tmp_path, "--", sys.executable, "-c", WAITER) as proxy:
@@ -253,7 +260,10 @@ def test_a_terminal_gets_a_live_line_with_progress(upstream, tmp_path):
     ours, theirs = pty.openpty()
     words = ["proxy", upstream.url, "--state", tmp_path, "--expect", "4", "--", sys.executable, "-c", WAITER]
     with subprocess.Popen(
-        [sys.executable, "-m", "paceline", *words], stdout=subprocess.DEVNULL, stderr=theirs
+        [sys.executable, "-m", "paceline", *words],
+        stdout=subprocess.DEVNULL,
+        stderr=theirs,
+        env={**os.environ, "TERM": "xterm"},
     ) as child:
         os.close(theirs)
         seen = b""

@@ -9,9 +9,6 @@ from builders.traffic import Journal, metrics, stats
 from paceline.jobs.live_figures import LiveFigures
 from paceline.jobs.proxy import rebuild
 from paceline.jobs.report import report
-from paceline.jobs.report_traffic import traffic_requests
-from paceline.problems import Skipped
-from paceline.sources.registry import find
 
 FAILED = {"input_tokens": None, "output_tokens": None}
 
@@ -61,6 +58,15 @@ def test_rates_are_those_of_one_answer(tmp_path):
     assert (got.totals.output_tokens, got.response_stats["finish_reason"]) == (27, {"stop": 2, "length": 1})
 
 
+def test_the_wait_for_a_requeue_is_no_part_of_a_rate(tmp_path):
+    journal = Journal(tmp_path)
+    journal.run(range(5))
+    journal.clock_ns += 3600 * 10**9
+    journal.run(range(5, 10))
+    rates = section(tmp_path).request_metrics
+    assert (rates["throughput"]["output"]["tokens_per_second"], rates["qps"]["mean"]) == pytest.approx((1, 1))
+
+
 def test_retries_are_paid_for_and_models_are_shown_apart(tmp_path, cli):
     journal = Journal(tmp_path / "state")
     journal.run([{"prompt": 0, "model": "a", "output_tokens": 10**6}])
@@ -70,9 +76,6 @@ def test_retries_are_paid_for_and_models_are_shown_apart(tmp_path, cli):
     assert (got.cost.usd, got.retry_cost_usd, got.cost.unpriced_requests) == (3, 1, 1)
     assert [(g.calls, g.retries, g.avg_completion_tokens) for g in got.groups] == [(2, 1, 2e6), (1, 0, 1)]
     assert "\x1b" not in cli("report", journal.state).out
-    skipped = Skipped()
-    requests = traffic_requests(find([journal.state], skipped)["traffic"], skipped)
-    assert (requests.values("retry"), requests.values("latency_s")) == ([1, 0, 0], [1, 1, 1])
 
 
 def test_copies_and_the_metrics_file_count_nothing_twice(tmp_path, cli):

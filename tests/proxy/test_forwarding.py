@@ -188,8 +188,9 @@ def test_calls_that_run_no_model_are_forwarded_and_count_no_tokens(upstream, pro
         ask(proxy.url, path=path)
     upstream.handle = lambda request: request.reply({"tokens": [1, 2]})
     ask(proxy.url, path="/tokenize")
+    ask(proxy.url, path="/my/own/generate")
     seen = [(call.get("api"), call.get("output_tokens")) for call in proxy.calls()]
-    assert seen == [(None, None)] * 3 + [("custom", 5), (None, None)]
+    assert seen == [(None, None)] * 3 + [("custom", 5), (None, None), ("custom", None)]
 
 
 def test_connections_are_kept_on_both_sides(upstream, proxy):

@@ -8,8 +8,11 @@ code, and prints the report. Without one it runs until SIGINT or SIGTERM.
 GET /paceline/ready is a readiness check, and /paceline/metrics is for Prometheus.
 """
 
+import os
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from paceline.cli.output import add_json_flag, answer, remark
 from paceline.durations import parse_duration
@@ -73,10 +76,10 @@ def run(args: Namespace) -> int:
     from paceline.cli.live_line import LiveLine
     from paceline.cli.supervisor import Supervisor
 
-    line = LiveLine(args.expect, args.quiet)
     serving = {"host": args.host, "port": args.port, "address_file": args.address_file, "timeout_s": args.timeout}
     with (
         Supervisor(args.command) as supervisor,
+        closing(LiveLine(args.expect, args.quiet, shared=bool(args.command))) as line,
         record(
             args.upstream, args.state, ask_usage=not args.no_ask_usage, tell=line.tell, **serving, **figures
         ) as proxy,
@@ -84,14 +87,21 @@ def run(args: Namespace) -> int:
         variable, url = VARIABLES[args.api], proxy.base_url if args.api == "openai" else proxy.url
         line.tell(f"forwarding {proxy.url} to {proxy.upstream}, recording in {proxy.state}")
         line.tell(f"{variable}={url}")
-        code = supervisor.run({variable: url}, args.json, lambda: line.show(proxy.progress, proxy.open_calls))
+        code = supervisor.run({variable: url, **_bypassing(proxy.url)}, args.json, lambda: line.show(proxy))
         proxy.finished = bool(args.command) and code == 0 and not supervisor.signalled
-        line.clear()
     try:
         _print(args, proxy.report())
     except Refused as refusal:  # the exit code is the command's
         remark(refusal)
     return code
+
+
+def _bypassing(url: str) -> dict[str, str]:
+    """With `http_proxy` set, as on many clusters, SDKs would send even loopback calls, and their keys, there."""
+    if not any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
+        return {}
+    listed, host = os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), urlsplit(url).hostname
+    return {} if listed == "*" else dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(filter(None, (listed, host))))
 
 
 def _print(args: Namespace, report: "Report") -> None:

@@ -54,6 +54,11 @@ class Proxy:
     def open_calls(self) -> int:
         return len(self._forwarder.open_calls)
 
+    @property
+    def idle(self) -> bool:
+        """Whether no call has come yet."""
+        return not (self._forwarder.open_calls or self._forwarder.segment.calls)
+
     def report(self) -> Report:
         """On the whole state folder, as of now. Raises `Refused` if it holds no call."""
         return _report(self._figures, self._forwarder.segment.lost)

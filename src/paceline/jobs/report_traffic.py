@@ -12,7 +12,6 @@ from paceline.problems import Refused, Skipped
 from paceline.sources.registry import Found
 from paceline.sources.traffic import JOURNAL
 from paceline.sources.traffic.gather import read_recordings
-from paceline.tables import REQUEST_COLUMNS, RequestTable
 
 
 def report_traffic(
@@ -44,15 +43,3 @@ def reported(traffic: Traffic, by: Sequence[str] = (), prices: StrPath | None = 
     if not by and len({*requests.labels("model").names} - {None}) > 1:
         by = ["model"]
     return traffic_report(traffic, requests, priced, by)
-
-
-def traffic_requests(found: Found, skipped: Skipped) -> RequestTable:
-    """Every call to a model, failures too, under `Request`'s columns and `retry`."""
-    tables = []
-    for recording in read_recordings(found, skipped):
-        traffic = judged(recording)
-        skipped.add("call that NeMo kept only as part of an average", recording.name, traffic.carried.count)
-        columns = requests_of(traffic).columns
-        wanted = {name: column for name, column in columns.items() if name in (*REQUEST_COLUMNS, "retry")}
-        tables.append(RequestTable(len(traffic.calls), wanted))
-    return RequestTable.concat(tables)

@@ -23,6 +23,7 @@ def response_stats(traffic: Traffic, tally: Tally) -> dict[str, Any]:
     }
     # Nodes that work at the same time do not make the evaluation longer.
     spans_s = [(allocation.end_ns - allocation.start_ns) / NS_PER_S for allocation in traffic.allocations]
+    spans_s += [run.inference_time for run in old_runs.values()]
     last_s = int(traffic.calls.ints("end_ns").max(initial=0)) / NS_PER_S
     return {
         "description": "Response statistics saved during processing",
@@ -37,7 +38,7 @@ def response_stats(traffic: Traffic, tally: Tally) -> dict[str, Any]:
         "finish_reason": tally.finish_reasons,
         "stop_reason": {},
         "status_codes": tally.status_codes,
-        "inference_time": sum([run.inference_time for run in old_runs.values()] + spans_s, 0.0),
+        "inference_time": sum(spans_s, 0.0) if runs or processes else None,
         "run_id": max(first_id + len(processes) - 1, 0),
         "last_request_time": max(last_s, nemo.last_request_time if nemo else 0),
         "inference_run_times": {name: _run_entry(run) for name, run in runs.items()},

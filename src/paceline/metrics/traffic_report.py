@@ -1,6 +1,7 @@
 """What `report` says of one recording."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,14 @@ from msgspec import Struct
 from paceline.calls import Tally
 from paceline.metrics.cost import Cost, Priced, dollars
 from paceline.metrics.grouping import Groups
-from paceline.metrics.request_metrics import latency_metrics, request_metrics, sample_counts, seconds_of
+from paceline.metrics.request_metrics import (
+    completions_per_second,
+    latency_metrics,
+    request_metrics,
+    sample_counts,
+    seconds_of,
+    throughput,
+)
 from paceline.metrics.response_stats import provenance, response_stats
 from paceline.metrics.totals import KINDS, Totals, added, totals_of
 from paceline.metrics.traffic import Traffic, label_counts, tally_of
@@ -90,6 +98,8 @@ def traffic_report(traffic: Traffic, requests: RequestTable, priced: Priced, by:
     usd[good] = priced.request_usd
     samples = requests if traffic.sample.all() else requests.take(traffic.sample)
     metrics, answers = request_metrics(samples), _per_answer(samples)
+    timed = _without_waits(samples, traffic)
+    metrics |= {"qps": completions_per_second(timed.ints("end_ns")), "throughput": throughput(timed, None)}
     if answers is not samples:
         metrics["latency"] = latency_metrics(answers)
     failures = label_counts(requests.labels("error"), ~traffic.retry)
@@ -114,6 +124,18 @@ def traffic_report(traffic: Traffic, requests: RequestTable, priced: Priced, by:
         response_stats=response_stats(traffic, tally),
         paceline=provenance(traffic, tally),
     )
+
+
+def _without_waits(samples: RequestTable, traffic: Traffic) -> RequestTable:
+    """Those with a known start, on a clock that stops between allocations: a queue is no part of a rate."""
+    starts = samples.ints("start_ns")
+    waits = [later.start_ns - earlier.end_ns for earlier, later in pairwise(traffic.allocations)]
+    waited = np.cumsum([0, 0, *waits])[samples.ints("allocation")]
+    columns = {name: samples.columns[name] for name in KINDS if name in samples.columns}
+    shifted = RequestTable(
+        len(samples), {**columns, "start_ns": starts - waited, "end_ns": samples.ints("end_ns") - waited}
+    )
+    return shifted if starts.min(initial=0) >= 0 else shifted.take(starts >= 0)
 
 
 def _answer_lengths(calls: RequestTable) -> Ints:

@@ -183,6 +183,8 @@ class Exchange:
             parts.append(b"Content-Length: %d\r\n" % len(body))
         self._upstream = upstream
         upstream.send(self, b"".join([*parts, b"\r\n", body]))
+        if self._client.congested:
+            self.pace()
 
     async def _connect(self) -> None:
         try:
@@ -231,8 +233,11 @@ class Exchange:
         call.error = call.error or fault or (None if call.status == 200 else f"HTTP {call.status}")
         call.undelivered = not (call.error or self._lingering) and self._client.transport.is_closing()
         reading.complete(whole=call.error is None)
-        if call.api == "custom" and max(call.input_tokens, call.output_tokens, call.stated_total_tokens) < 0:
-            call.api = "other"
+        if call.api == "custom":
+            if max(call.input_tokens, call.output_tokens, call.stated_total_tokens) >= 0:
+                self._forwarder.model_paths.add(self._path)
+            elif self._path not in self._forwarder.model_paths:
+                call.api = "other"
         self._forwarder.record(call)
 
     def _finish(self) -> None:

@@ -61,6 +61,8 @@ class Forwarder:
         self.meters = Meters()
         self.clients: set[Client] = set()
         self.open_calls: set[Exchange] = set()
+        self.model_paths: set[bytes] = set()
+        """Paths of no known API that have answered with usage, so that their failures count too."""
         self.stopping = False
         self._complain = complain
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 from builders.nemo import aggregate, cache_key, row, write_cache
-from builders.traffic import Upstream, ask, completion, metrics, question, stats, usage
+from builders.traffic import Journal, Upstream, ask, completion, metrics, question, stats, usage
 
 from paceline.jobs.proxy import record
 from paceline.jobs.report import report
@@ -141,6 +141,13 @@ def test_a_request_sent_again_across_the_migration_is_a_retry(tmp_path, upstream
         1,
         tokens,
     )
+
+
+def test_with_nemo_in_front_only_its_calls_from_before_the_journal_are_added(tmp_path):
+    Journal(tmp_path / "paceline").run([{"output_tokens": 7}])
+    write_cache(tmp_path / STATS, {"old": row(10, 100), "both": row(10, 7) | {"timestamp": 1_790_000_001}})
+    got = report(tmp_path)
+    assert (got.totals.output_tokens, list(got.skipped.values())) == (107, [1])
 
 
 def test_state_of_any_size_survives(tmp_path, upstream):

@@ -11,7 +11,7 @@ from paceline.problems import Refused, Skipped
 from paceline.recordings import Recording, call_table
 from paceline.records import NS_PER_S
 from paceline.sources.registry import Found
-from paceline.sources.traffic import CARRIED, JOURNAL, NEMO_STATE, NEMO_TRAFFIC
+from paceline.sources.traffic import CARRIED, EXPORT, JOURNAL, NEMO_STATE, NEMO_TRAFFIC
 from paceline.sources.traffic.carried import read_carried
 from paceline.sources.traffic.nemo_state import output_folder, read_states
 from paceline.sources.traffic.nemo_traffic import read_traffic
@@ -19,7 +19,7 @@ from paceline.sources.traffic.segments import Piece, read_pieces, recording_of
 from paceline.tables import Ints, Mask, RequestTable
 
 SAME_CALL_WITHIN_NS = 5 * NS_PER_S
-BEHIND_NEMO = "call that NeMo and the journal both recorded"
+BEHIND_NEMO = "call of NeMo's, in favour of the journal of the proxy behind it"
 
 
 def read_recordings(found: Found, skipped: Skipped) -> list[Recording]:
@@ -35,19 +35,25 @@ def read_recordings(found: Found, skipped: Skipped) -> list[Recording]:
                 str(path),
                 max(state.count - carried[0].count, 0),
             )
-        elif _in_journals(_last_call(state), journals).all():
-            skipped.add(BEHIND_NEMO, str(path), state.count)
-        else:
+            continue
+        if seen := [journal for journal in journals if _in_journals(_last_call(state), [journal]).all()]:
+            whole, state = state.count, _before(state, int(seen[0].calls.ints("start_ns").min()))
+            skipped.add(BEHIND_NEMO, str(path), whole - state.count)
+        if state.count:
             recordings.append(Recording(str(output_folder(path)), NEMO_STATE.name, call_table([]), nemo=state))
     if paths := found.get(NEMO_TRAFFIC.name):
         traffic = read_traffic(paths, skipped)
         twice = _in_journals(traffic.calls, journals)
         skipped.add(BEHIND_NEMO, traffic.name, int(twice.sum()))
         recordings.append(traffic._replace(calls=traffic.calls.take(~twice)) if twice.any() else traffic)
+    if paths := found.get(EXPORT.name):
+        from paceline.sources.traffic import exported
+
+        recordings += exported.read_recordings(paths, recordings, skipped)
     if used := list(filter(has_calls, recordings)):
         return used
     if not recordings:
-        raise faults[0]
+        raise faults[0] if faults else Refused(f"{next(iter(found.values()))[0]}: no call to a model was recorded")
     raise no_calls(recordings[0], skipped)
 
 
@@ -86,6 +92,12 @@ def _state_folder(path: Path) -> Path:
 
 def _is_carried(state: NemoState, path: Path, carried: NemoState, folder: str) -> bool:
     return bool({*state.marks} & {*carried.marks}) or str(output_folder(path)) == folder
+
+
+def _before(state: NemoState, start_ns: int) -> NemoState:
+    """What NeMo counted before the proxy was put behind it. Only rows can be divided."""
+    runs = {name: run for name, run in state.runs.items() if run.last_request_time * NS_PER_S < start_ns}
+    return NemoState(state.marks, [call for call in state.calls if call.end_ns < start_ns], runs=runs)
 
 
 def _last_call(state: NemoState) -> RequestTable:

@@ -180,6 +180,8 @@ def _metrics_file(path: Path, skipped: Skipped) -> NemoState:
     if len(document.paceline):
         raise NothingToRead(f"{path}: written by `paceline proxy`; give its state folder instead")
     if not (stats := document.response_stats) or not stats.count:
+        if fault := next((reason for reason in skipped.counts if reason.endswith("response_stats.count")), None):
+            raise Refused(f"{path}: {fault}")
         raise NothingToRead(f"{path}: NeMo recorded no response here")
     state = _state(
         stats, [run.run_start for run in stats.inference_run_times.values() if isinstance(run.run_start, str)]

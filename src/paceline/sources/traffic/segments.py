@@ -103,7 +103,8 @@ class Tail:
             elif inode == old_inode and size > old_size and not is_compressed(path):
                 old = self._pieces[path]
                 new = read_span(Span(str(path), old.offset), live=True)
-                pieces[path] = new._replace(parts=_joined(old.parts + new.parts))
+                old.skipped.merge(new.skipped)
+                pieces[path] = Piece(old.path, _joined(old.parts + new.parts), old.skipped, new.offset)
             else:
                 pieces[path] = read_span(Span(str(path)), live=True)
         changed, self._seen, self._pieces = seen != self._seen, seen, pieces
