@@ -106,7 +106,11 @@ def points_section(result: Comparison) -> Section:
 
 
 def _margin(value: float | None, interval: tuple[float, float] | None) -> str:
-    return f" ±{min(interval[1] / value - 1, 9.99):.0%}" if value and interval else ""
+    return f" ±{_hundredths(interval[1] / value - 1).removeprefix('+')}%" if value and interval else ""
+
+
+def _hundredths(share: float) -> str:
+    return f"{share * 100:+.0f}" if share < 9.995 else ">999"
 
 
 def _readings(result: Comparison) -> Iterator[Section]:
@@ -148,7 +152,7 @@ def _change(change: Change | None) -> str:
         return ABSENT
     if change.interval is None:
         return f"{change.ratio - 1:+.1%}"
-    low, high = (f"{min(end - 1, 9.99) * 100:+.0f}" for end in change.interval)
+    low, high = (_hundredths(end - 1) for end in change.interval)
     return f"{change.ratio - 1:+.1%} ({low}..{high}) {'real ' if change.beyond_noise else 'noise'}"
 
 

@@ -101,3 +101,13 @@ def test_a_saved_report_is_not_taken_for_a_result(cli, tmp_path):
     write_run(tmp_path / "run", [record()])
     (tmp_path / "report.json").write_text(cli("report", tmp_path, "--json").out)
     assert len(runs_in(tmp_path)) == 1
+
+
+def test_a_sweep_is_one_sweep_whatever_its_files_are_called(tmp_path):
+    for seed, name in enumerate(["concurrency_1__isl_9", "concurrency_2__isl_9", "concurrency_1__isl_500"]):
+        (write_run(tmp_path / name, closed_loop(seed, 3)) / "profile_export.jsonl").rename(tmp_path / name / "my.jsonl")
+    assert {run.name: run.sweep for run in runs_in(tmp_path)} == {
+        "concurrency_1__isl_9": "isl_9",
+        "concurrency_2__isl_9": "isl_9",
+        "concurrency_1__isl_500": "isl_500",
+    }

@@ -54,12 +54,16 @@ def place_of(path: Path, number: int | None = None) -> Place:
         if parts[at] == "profile_runs":
             repeat, parts = parts[at + 1], parts[:at] + parts[at + 2 :]
             break
-    if stem(path) != "profile_export":
-        parts.append(stem(path))
+    own = [] if stem(path) == "profile_export" else [stem(path)]
+    parts += own
     if number is not None:
         return Place((*parts[:-1], f"{parts[-1]}#{number}"), repeat, tuple(parts))
-    others = _LOAD.sub("", parts[-1]).strip("_") if _LOAD.search(parts[-1]) else ""
-    return Place(tuple(parts), repeat, (*parts[:-1], *filter(None, [others])))
+    # The load is in the run's own name or, if its file has a name of its own, in its folder's.
+    near = parts[-1 - len(own) :]
+    if not any(map(_LOAD.search, near)):
+        return Place(tuple(parts), repeat, tuple(parts[:-1]))
+    others = filter(None, (_LOAD.sub("", part).strip("_") for part in near))
+    return Place(tuple(parts), repeat, (*parts[: -len(near)], *others))
 
 
 def variation(name: str) -> tuple[str, ...]:
