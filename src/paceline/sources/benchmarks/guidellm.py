@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from paceline.benchmark import Benchmark, measured
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.columns import counts_of, nanoseconds_of
+from paceline.sources.benchmarks.large_document import read_large_document
 from paceline.sources.benchmarks.values import Amount, Count, Seconds, error_category, value_at, whole_in
-from paceline.sources.decoding import read_document
 from paceline.tables import UNKNOWN, Column, Labels, RequestTable
 
 _MARK = re.compile(rb'"guidellm_version"\s*:|"type_"\s*:\s*"generative_(?:benchmark|request_stats)"')
@@ -78,7 +78,7 @@ def recognises(path: Path, head: bytes) -> bool:
 
 
 def read_benchmarks(path: Path, skipped: Skipped) -> list[Benchmark]:
-    if not (runs := read_document(path, _File, skipped).benchmarks):
+    if not (runs := read_large_document(path, _File, skipped).benchmarks):
         raise Refused(f"{path}: this GuideLLM file holds no benchmark")
     return [_benchmark(run, path) for run in runs]
 

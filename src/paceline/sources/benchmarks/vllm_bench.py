@@ -10,8 +10,9 @@ from msgspec import Raw, Struct, ValidationError, convert
 from paceline.benchmark import Benchmark
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.columns import counts_of, nanoseconds_of
+from paceline.sources.benchmarks.large_document import read_large_document
 from paceline.sources.benchmarks.values import MAX_SECONDS, MAX_TOKENS, error_category, number_in, whole_in
-from paceline.sources.decoding import REJECTED, decoder_of, read_document
+from paceline.sources.decoding import REJECTED, decoder_of
 from paceline.sources.jsonl import Lines
 from paceline.tables import Column, Floats, Labels, RequestTable
 
@@ -41,7 +42,7 @@ def recognises(path: Path, head: bytes) -> bool:
 
 def read_benchmarks(path: Path, skipped: Skipped) -> list[Benchmark]:
     try:
-        results = [read_document(path, _Result, skipped)]
+        results = [read_large_document(path, _Result, skipped)]
     except Refused:
         results = list(Lines(path, _Result, skipped))  # `--append-result` writes one a line
         if not any(result.ttfts for result in results):
