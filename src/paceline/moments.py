@@ -7,12 +7,19 @@ from paceline.durations import parse_duration
 from paceline.problems import Refused
 from paceline.records import NS_PER_S
 
+Moment = str | date | timedelta
+"""As typed, or Python's own: a `timedelta` is an age."""
+
 YEARS = range(1900, 9999)
-_SPELLINGS = "2026-03-31, 2026-03, 2026-W14, 2026-03-31T09:00, today, yesterday or an age such as 7d"
+_SPELLINGS = "2026-03-31, 2026-03, 2026-W14, 2026-03-31T09:00, today, 'last week' or an age such as 7d"
+_MONTHS = "january february march april may june july august september october november december"
+_NAMED_MONTH = re.compile(r"(?:(\d\d?)[ -])?([a-z]{3,9})\.?[ -](?:(\d\d?),? )?(\d{4})")
 
 
-def parse_zone(name: str | None) -> tzinfo | None:
-    typed = "local" if name is None else name.strip()
+def parse_zone(name: str | tzinfo | None) -> tzinfo | None:
+    if not isinstance(name, str):
+        return name
+    typed = name.strip()
     if typed.lower() == "local":
         return None
     if offset := re.fullmatch(r"(?:utc|gmt|z)|(?:utc|gmt)?([+-])([01]?\d):?([0-5]\d)?", typed.lower()):
@@ -24,14 +31,16 @@ def parse_zone(name: str | None) -> tzinfo | None:
         return ZoneInfo(typed)
     except (LookupError, ValueError, OSError):
         known = {zone.lower(): zone for zone in available_timezones()}
-    if spelt := known.get(typed.lower().replace(" ", "_")):
+    cities = [zone for lower, zone in known.items() if lower.endswith("/" + typed.lower().replace(" ", "_"))]
+    if spelt := known.get(typed.lower().replace(" ", "_"), cities[0] if len(cities) == 1 else None):
         return ZoneInfo(spelt)
     raise Refused(f"--timezone: {typed[:40]!r} is no time zone; write it as Europe/Paris, UTC or +05:30")
 
 
-def parse_span(flag: str, text: str, zone: tzinfo | None, now_ns: int) -> tuple[int, int]:
-    """Where the day, week, month or year named by `text` starts and stops. A moment does both at once."""
-    typed = text.strip().lower()
+def parse_span(flag: str, when: Moment, zone: tzinfo | None, now_ns: int) -> tuple[int, int]:
+    """Where the day, week, month or year named by `when` starts and stops. A moment does both at once."""
+    text = f"{when.total_seconds():f}s" if isinstance(when, timedelta) else str(when)
+    typed = {"now": "0s"}.get(text.strip().lower(), text.strip().lower())
     try:
         if days := _days(typed, datetime.fromtimestamp(now_ns // NS_PER_S, zone).date()):
             return midnight_ns(days[0], zone), midnight_ns(days[1], zone)
@@ -59,6 +68,15 @@ def _days(typed: str, today: date) -> tuple[date, date] | None:
     if typed in ("today", "yesterday"):
         first = today - timedelta(typed == "yesterday")
         return first, first + timedelta(1)
+    if near := re.fullmatch(r"(this|last)[ _-](week|month|year)", typed):
+        first = {"week": today - timedelta(today.weekday()), "month": today.replace(day=1)}.get(
+            near[2], date(today.year, 1, 1)
+        )
+        spelling = {"week": "%G-w%V", "month": "%Y-%m", "year": "%Y"}[near[2]]
+        typed = (first - timedelta(near[1] == "last")).strftime(spelling)
+    elif named := _NAMED_MONTH.fullmatch(typed):
+        [month] = (number for number, name in enumerate(_MONTHS.split(), 1) if name.startswith(named[2]))
+        typed = "-".join(filter(None, (named[4], str(month), named[1], named[3])))
     if week := re.fullmatch(r"(\d{4})-?w(\d\d?)", typed):
         first = date.fromisocalendar(_check_year(int(week[1])), int(week[2]), 1)
         return first, first + timedelta(7)

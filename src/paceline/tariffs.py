@@ -42,3 +42,5 @@ class Tariff(Struct):
     """When each period but the first begins."""
     day_parts_s: list[int] = []
     """When each part of the UTC day but the first begins."""
+    own: bool = False
+    """Whether it is from the user's prices."""

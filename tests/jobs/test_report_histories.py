@@ -1,5 +1,6 @@
 import shutil
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -8,8 +9,11 @@ from builders.usage import claude_turn, codex_turn, ns, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paceline import report
+from paceline.files import paceline_home
 from paceline.metrics.history_report import KEYS
 from paceline.metrics.periods import calendar_labels
+from paceline.moments import parse_span
 
 
 @pytest.fixture
@@ -32,6 +36,7 @@ def test_the_figures_are_those_worked_out_by_hand(cli, history):
     assert report["totals"]["total_tokens"] == 4 * 1100 + 3000 + 2200
     assert report["cache_hit_rate"] == 3000 / 9000
     assert report["cost"] == {
+        "own_prices": [],
         "usd": 0.0189,
         "unpriced_requests": 1,
         "unpriced": [{"model": "secret-model", "reason": "no price", "requests": 1, "total_tokens": 1100}],
@@ -77,7 +82,15 @@ def test_several_keys_nest_with_time_in_order_and_the_rest_by_cost(cli, history)
         (["--since", "2026-03-29"], 3),
         (["--until", "2026-03-29"], 4),
         (["--since", "2026-03-28T23:00", "--until", "2026-03-28"], 1),
-        (["--project", "APP"], 2),
+        (["--project", "APP"], 4),
+        (["--project", "work"], 5),
+        (["--project", "web", "--project", "api"], 3),
+        (["--harness", "codex", "--harness", "claude"], 5),
+        (["--harness", "codex,claude"], 5),
+        (["--since", "April 2026"], 1),
+        (["--until", "28 Mar 2026"], 2),
+        (["--until", "March 28, 2026", "--timezone", "Paris"], 1),
+        (["--since", "2026-03-29", "--timezone", "-05:00"], 3),
         (["--project", "/work/app"], 4),
         (["--project", "app/web"], 2),
         (["--harness", "Claude"], 4),
@@ -102,6 +115,60 @@ def test_filters(cli, history, flags, requests):
 )
 def test_a_filter_that_matches_nothing_is_no_report_of_zeros(cli, history, flags, cause):
     assert cause in cli("report", history, *flags).refusal
+
+
+def test_python_takes_its_own_dates_zones_and_paths(history):
+    def requests(**options):
+        return report(history, **options).totals.requests
+
+    assert requests(until=date(2026, 3, 28), timezone=ZoneInfo("Europe/Paris")) == 1
+    assert requests(since=datetime(2026, 3, 28, 23, tzinfo=UTC)) == 4
+    assert requests(since=datetime.now(UTC) - datetime(2026, 3, 31, tzinfo=UTC)) == 1
+    assert requests(project=Path("/work/app/web"), harness=["claude"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "first", "after"),
+    [
+        ("this week", "2026-12-28", "2027-01-04"),
+        ("last week", "2026-12-21", "2026-12-28"),
+        ("Last Month", "2026-12-01", "2027-01-01"),
+        ("this-month", "2027-01-01", "2027-02-01"),
+        ("last year", "2026-01-01", "2027-01-01"),
+        ("now", "2027-01-02T12:00", "2027-01-02T12:00"),
+    ],
+)
+def test_periods_near_today(typed, first, after):
+    assert parse_span("--since", typed, UTC, ns("2027-01-02T12:00")) == (ns(first), ns(after))
+
+
+def test_a_project_named_as_the_users_folder_is_only_that_project(cli, home):
+    claude_turn(home, "2026-03-28T22:30", project="/home/ada/site")
+    claude_turn(home, "2026-03-28T23:30", session="s2", project="/home/ada/ada")
+    assert grouped(cli, home, "--project", "ada", "--by", "project") == [("/home/ada/ada", 1)]
+
+
+def test_a_session_is_shown_with_its_day_and_a_worktree_with_its_repository(cli, history):
+    claude_turn(history, "2026-04-02T10:00", session="s3", project="/work/app/.claude/worktrees/113")
+    text = cli("report", history, "--by", "session", "--timezone", "Europe/Paris").out
+    assert "s1  2026-03-28  app " in text
+    assert "s3  2026-04-02  app (113) " in text
+
+
+def test_it_says_whether_the_users_prices_were_used(cli, history, tmp_path):
+    prices = tmp_path / "prices.csv"
+    prices.write_text("model,input,output,cache_read\nsonnet,1,1,1")
+    assert "names none of these models" in cli("report", history, "--prices", prices).out
+    prices.write_text("model,input,output,cache_read\nclaude-sonnet-4.5,0.001,0.001,0.001")
+    text = cli("report", history, "--prices", prices).out
+    assert "at API prices and yours for 1 model" in text
+    assert "<$0.0001" in text
+
+
+def test_a_path_leaves_nothing_behind(cli, history):
+    before = sorted(history.rglob("*"))
+    assert cli("report", history).code == 0
+    assert (sorted(history.rglob("*")), paceline_home().exists()) == (before, False)
 
 
 def test_no_history_says_so(cli):

@@ -4,6 +4,7 @@ PATH is a load generator's result, a proxy's state folder, or an agent's history
 found by content; nothing is stored. With no PATH, report on all your agents' work.
 """
 
+import re
 from argparse import ArgumentParser, Namespace
 
 from paceline.cli.output import add_html_flag, add_json_flag, answer
@@ -26,11 +27,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--prices", metavar="FILE", help="your own prices, for histories and traffic")
     histories = parser.add_argument_group("agent histories")
-    histories.add_argument("--since", metavar="WHEN", help="a date, a date and time, or an age such as 7d")
+    histories.add_argument(
+        "--since", metavar="WHEN", help="2026-03-31, a date and time, today, 'this month', or an age such as 7d"
+    )
     histories.add_argument("--until", metavar="WHEN", help="likewise; a date includes that whole day")
-    histories.add_argument("--timezone", metavar="ZONE", help="such as Europe/Paris or UTC (default: yours)")
-    histories.add_argument("--project", metavar="NAME", help="only this project, by folder or name")
-    histories.add_argument("--harness", metavar="NAME", help="only this agent")
+    histories.add_argument("--timezone", metavar="ZONE", help="such as Europe/Paris, UTC or -05:00 (default: yours)")
+    parser._negative_number_matcher = re.compile(r"-\d")  # or else -05:00 is taken for an option
+    histories.add_argument(
+        "--project",
+        action="append",
+        metavar="NAME",
+        help="only this folder and those below it, by path or name; repeatable",
+    )
+    histories.add_argument(
+        "--harness",
+        action="append",
+        metavar="NAMES",
+        help="only these of claude-code, codex, gemini-cli, opencode, cline",
+    )
     add_timeline_flags(histories)
     benchmarks = parser.add_argument_group("benchmarks")
     benchmarks.add_argument(

@@ -1,12 +1,16 @@
 """Report on whatever the given paths hold, or on the store."""
 
+import os
 from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 
 from paceline.files import StrPath
 from paceline.jobs.page_file import page_path
 from paceline.jobs.report_options import ReportOptions, check_applies
+from paceline.jobs.typed_lists import listed
 from paceline.metrics.report import Report, RunTotals
 from paceline.metrics.totals import added
+from paceline.moments import Moment
 from paceline.problems import Skipped
 from paceline.sources.registry import find
 
@@ -14,11 +18,11 @@ from paceline.sources.registry import find
 def report(
     *paths: StrPath,
     by: str | Sequence[str] = (),
-    since: str | None = None,
-    until: str | None = None,
-    timezone: str | None = None,
-    project: str | None = None,
-    harness: str | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    timezone: str | tzinfo | None = None,
+    project: StrPath | Sequence[StrPath] | None = None,
+    harness: str | Sequence[str] | None = None,
     idle_cap_s: float | None = None,
     kind_map: Mapping[str, str] | None = None,
     prices: StrPath | None = None,
@@ -35,16 +39,16 @@ def report(
     this user's agents and reports on that. The options are those of the command.
     """
     options = ReportOptions(
-        by=[name.lower() for name in _listed(by)],
+        by=[name.lower() for name in listed(by)],
         since=since,
         until=until,
         timezone=timezone,
-        project=project,
-        harness=harness,
+        project=list(map(_folder, [project] if isinstance(project, str | os.PathLike) else project or ())),
+        harness=listed(harness),
         idle_cap_s=idle_cap_s,
         kind_map=kind_map,
         prices=prices,
-        goodput=_listed(goodput),
+        goodput=listed(goodput),
         window_s=window_s,
         gpus=gpus,
         dedupe=dedupe,
@@ -87,7 +91,6 @@ def report(
     return result
 
 
-def _listed(words: str | Sequence[str]) -> list[str]:
-    """`"a,b"` and `["a", "b"]` mean the same."""
-    joined = words if isinstance(words, str) else ",".join(words)
-    return list(dict.fromkeys(filter(None, map(str.strip, joined.split(",")))))
+def _folder(project: StrPath) -> str:
+    """Text may be a project's name, but a `Path` is a folder."""
+    return project if isinstance(project, str) else os.path.abspath(os.path.expanduser(project))

@@ -1,20 +1,22 @@
 """What a user can ask of `report`, and which kinds of input each option applies to."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import tzinfo
 
 from msgspec import Struct
 
 from paceline.files import StrPath
+from paceline.moments import Moment
 from paceline.problems import Refused
 
 
 class ReportOptions(Struct, kw_only=True):
     by: Sequence[str] = ()
-    since: str | None = None
-    until: str | None = None
-    timezone: str | None = None
-    project: str | None = None
-    harness: str | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    timezone: str | tzinfo | None = None
+    project: Sequence[str] = ()
+    harness: Sequence[str] = ()
     idle_cap_s: float | None = None
     kind_map: Mapping[str, str] | None = None
     prices: StrPath | None = None

@@ -14,7 +14,7 @@ from msgspec import Struct
 from paceline.files import StrPath, paceline_home, write_whole
 from paceline.jobs.history import load_history
 from paceline.model_names import model_family
-from paceline.moments import parse_span
+from paceline.moments import Moment, parse_span
 from paceline.problems import Refused, Skipped
 from paceline.records import Run
 from paceline.sources.runs.rows import EFFORTS, RunRow
@@ -33,7 +33,9 @@ class Sharing(Struct):
     skipped_first_at: dict[str, str]
 
 
-def share(*, since: str | None = None, drop_project: bool = False, write: bool = False, out: StrPath = ".") -> Sharing:
+def share(
+    *, since: Moment | None = None, drop_project: bool = False, write: bool = False, out: StrPath = "."
+) -> Sharing:
     """Make the rows, and with `write` save them in the folder `out`. Every row passes `validate`."""
     since_ns = 0 if since is None else parse_span("--since", since, UTC, time.time_ns())[0]
     skipped, left_out, checker = Skipped(), Skipped(), Checker()

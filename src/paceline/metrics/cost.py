@@ -31,6 +31,8 @@ class Cost(Struct):
     """Of the priced requests; `None` if there is none. With any `unpriced`, a lower bound."""
     unpriced_requests: int
     unpriced: list[Unpriced]
+    own_prices: list[str] = []
+    """The models that the user's own prices were used for."""
 
 
 class Priced(NamedTuple):
@@ -69,7 +71,8 @@ def price(requests: RequestTable, price_list: PriceList) -> Priced:
                 rows = rows[~used]
     known = usd[~np.isnan(usd)]
     left_out = sorted(unpriced.values(), key=lambda entry: (-entry.total_tokens, entry.model, entry.reason))
-    return Priced(usd, Cost(dollars(known), len(usd) - len(known), left_out))
+    own = sorted({offer.label for offer, tariff in tariffs.items() if tariff.own})
+    return Priced(usd, Cost(dollars(known), len(usd) - len(known), left_out, own))
 
 
 def dollars(amounts: Floats) -> float | None:

@@ -51,6 +51,13 @@ class OpenBlock(Struct):
     usd_per_hour: float | None
 
 
+class Origin(Struct):
+    """When and where a session began."""
+
+    day: str | None
+    project: str | None
+
+
 class HistoryReport(Struct):
     totals: Totals
     runs: dict[str, RunTotals]
@@ -66,6 +73,8 @@ class HistoryReport(Struct):
     last: str | None
     by: list[str]
     groups: list[Group]
+    session_origins: dict[str, Origin]
+    """Only when grouped by session."""
     overview: dict[str, list[Group]]
     """By each of harness, model, project and day, whatever `by` is."""
     open_blocks: list[OpenBlock]
@@ -104,6 +113,7 @@ def history_report(
         last=local_time(int(known.max()), zone) if len(known) else None,
         by=keys,
         groups=grouped(*keys) if keys else [],
+        session_origins=_origins(work, column("day")) if "session" in keys else {},
         overview={key: grouped(key) for key in OVERVIEW},
         open_blocks=[
             opened
@@ -170,6 +180,14 @@ class _Figures:
     def _runs(self, numbers: Numbers, chosen: Mask, size: int) -> list[RunTotals]:
         seconds = np.bincount(numbers[chosen], np.rint(self.active_s[chosen] * 1e6), size) / 1e6
         return list(map(RunTotals, np.bincount(numbers[chosen], minlength=size).tolist(), seconds.tolist()))
+
+
+def _origins(work: Work, days: Labels) -> dict[str, Origin]:
+    columns = work.labels("session"), days, work.labels("project")
+    in_order = np.argsort(work.times.astype(np.uint64), kind="stable")  # an unknown time, -1, becomes the last
+    firsts = in_order[np.unique(columns[0].codes[in_order], return_index=True)[1]]
+    rows = zip(*(Labels(codes[firsts], names).tolist() for codes, names in columns), strict=True)
+    return {session: Origin(day, project) for session, day, project in rows if session}
 
 
 def _sums(counts: Ints, places: Ints, size: int) -> list[int]:

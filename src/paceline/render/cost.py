@@ -9,7 +9,8 @@ MOST_LISTED = 10
 def usd(amount: float | None, unpriced_requests: int = 0) -> str:
     if amount is None:
         return "unpriced" if unpriced_requests else ABSENT
-    return f"${amount:,.{4 if 0 < amount < 0.00995 else 2}f}" + "+" * bool(unpriced_requests)
+    dollars = "<$0.0001" if 0 < amount < 0.00005 else f"${amount:,.{4 if 0 < amount < 0.00995 else 2}f}"
+    return dollars + "+" * bool(unpriced_requests)
 
 
 def unpriced_rows(cost: Cost) -> list[list[str]]:

@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from paceline.metrics.history_report import Group, HistoryReport, OpenBlock
+from paceline.metrics.history_report import Group, HistoryReport, OpenBlock, Origin
 from paceline.render.cost import unpriced_block, usd
 from paceline.render.limits import brief, limit_row
 from paceline.render.paths import path_parts
 from paceline.render.terminal import ABSENT, count, counted, duration, figure, paragraphs, percent, shown, table
 
 WIDTH = 100
-LONG_NAME = 28
-"""Figures give way to names up to this long; longer names are cut."""
+SHORT_NAME, LONG_NAME = 20, 28
+"""Names up to the first are never cut. Some figures give way to names up to the second."""
 MOST_ROWS = {"harness": 5, "model": 6, "project": 6, "day": 7}
 """Of each table in the overview."""
 
@@ -49,6 +49,7 @@ CELLS: dict[str, Callable[[Group], str]] = {
 }
 """By heading. The last word of a heading goes on a line of its own."""
 _NOT_IN_OVERVIEW = ("Input", "Cache write", "Cache read", "Output", "Sub- agents")
+_NOT_BY_SESSION = (*_NOT_IN_OVERVIEW, "Requests", "Median turn")
 _FIRST_TO_GO = ("Requests", "Sub- agents", "Turns", "Total tokens")
 """Where names leave no room for every column."""
 
@@ -64,7 +65,8 @@ def headline_rows(report: HistoryReport) -> list[list[str]]:
     rows = []
     if totals.requests:
         left_out = counted(cost.unpriced_requests, "unpriced request")
-        basis = "at API prices" + (f", without {left_out}" if cost.unpriced else "")
+        yours = f" and yours for {counted(len(cost.own_prices), 'model')}" if cost.own_prices else ""
+        basis = f"at API prices{yours}" + (f", without {left_out}" if cost.unpriced else "")
         hits = (
             f"; {percent(report.cache_hit_rate)} of prompt tokens read from cache" if totals.cache_read_tokens else ""
         )
@@ -138,7 +140,11 @@ def _breakdown(report: HistoryReport) -> str:
     if keys[-1] == "harness" and len(keys) > 1 and len(report.overview["harness"]) == 1:
         keys = keys[:-1]
     names = [short_names(key, [group.key[key] for group in report.groups]) for key in keys]
-    rows: list[tuple[str, Group | None]] = [(f"By {', '.join(keys)}", None)]
+    if keys[-1] == "session":
+        names[-1] = _with_origins(names[-1], report.session_origins)
+    title = f"By {', '.join(keys)}"
+    fits = len(title) <= SHORT_NAME
+    rows: list[tuple[str, Group | None]] = [(title * fits, None)]
     above: list[str | None] = []
     for group in report.groups:
         values = [group.key[key] for key in keys]
@@ -146,7 +152,17 @@ def _breakdown(report: HistoryReport) -> str:
             if values[: depth + 1] != above[: depth + 1]:
                 rows.append(("  " * (depth + 1) + names[depth][value], group if depth == len(keys) - 1 else None))
         above = values
-    return _grid(rows, list(CELLS))
+    headings = [heading for heading in CELLS if keys[-1] != "session" or heading not in _NOT_BY_SESSION]
+    return f"{title}\n" * (not fits) + _grid(rows, headings)
+
+
+def _with_origins(names: dict[str | None, str], origins: Mapping[str, Origin]) -> dict[str | None, str]:
+    """Nobody knows a session by its id."""
+    projects = short_names("project", [origin.project for origin in origins.values()])
+    return names | {
+        session: "  ".join(filter(None, [names[session], origin.day, origin.project and projects[origin.project]]))
+        for session, origin in origins.items()
+    }
 
 
 def _grid(rows: Sequence[tuple[str, Group | None]], headings: Sequence[str]) -> str:
@@ -164,7 +180,7 @@ def _grid(rows: Sequence[tuple[str, Group | None]], headings: Sequence[str]) -> 
     for heading in _FIRST_TO_GO:
         if room() < min(max(map(len, names)), LONG_NAME):
             columns.pop(heading, None)
-    most = max(room(), 20)
+    most = max(room(), SHORT_NAME)
     clipped = [name if len(name) <= most else f"{name[: most - 11]}...{name[-8:]}" for name in names]
     return table(list(zip(clipped, *columns.values(), strict=True)), indent="").lstrip("\n")
 
@@ -182,6 +198,8 @@ def short_names(key: str, values: Iterable[str | None]) -> dict[str | None, str]
 def _forms(key: str, value: str) -> list[str]:
     if key == "project":
         parts = path_parts(value)
+        if len(parts) > 3 and parts[-3:-1] == [".claude", "worktrees"]:  # its own name is often just a number
+            parts[-4:] = [f"{parts[-4]} ({parts[-1]})"]
         return [form for depth in (1, 2, 3) if (form := "/".join(parts[-depth:]))]
     if key == "model":
         return [re.sub(r"-20\d{6}$", "", value)]

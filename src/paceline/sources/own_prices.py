@@ -31,7 +31,7 @@ def own_tariffs(paths: Sequence[StrPath], offers: Collection[Offer]) -> dict[Off
     for offer in offers:
         undated = offer._replace(model=re.sub(r"[-@]20\d\d-?\d\d-?\d\d$", "", offer.model or ""))
         if offer.model and (rates := prices.get(_plain(offer.label)) or prices.get(_plain(undated.label))):
-            tariffs[offer] = Tariff([[rates]])
+            tariffs[offer] = Tariff([[rates]], own=True)
     return tariffs
 
 
@@ -138,4 +138,5 @@ def _rates(place: str, by_threshold: Mapping[int, Mapping[str, float]]) -> Rates
 
 
 def _plain(name: str) -> str:
-    return "".join(name.lower().split())
+    """Sellers write one model as `claude-opus-4.5` and `claude-opus-4-5`."""
+    return "".join(name.lower().split()).replace(".", "-")
