@@ -8,7 +8,7 @@ from importlib import import_module
 import pytest
 from builders.usage import claude_turn
 
-from paceline.jobs.install import command_line
+from paceline.jobs.install import command_line, install
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="runs hooks in a POSIX shell")
 OWN = {
@@ -36,7 +36,9 @@ def files(home):
 
 def test_without_a_terminal_it_only_shows_the_change(cli, home, settings):
     before = files(home)
-    shown = cli("install").out
+    code, shown, _ = cli("install")
+    assert (code, cli("install", "--json").code, cli("install", "--dry-run").code) == (1, 1, 0)
+    assert shown.splitlines()[-1].startswith("Nothing was changed.")
     assert "+ Stop hook:" in shown
     assert "--yes" in shown
     assert "SECRET" not in shown
@@ -119,7 +121,7 @@ def test_windows_paths_are_quoted_for_each_agents_shell():
 
 
 @pytest.mark.parametrize(
-    "content", ['{"a": 1,}', '// mine\n{"a": 1}', "[]", '{"hooks": {"AfterAgent": "x"}}', '{"a": NaN}', '{"a": 1e999}']
+    "content", ['{"a": 1,}', '/* mine\n{"a": 1}', "[]", '{"hooks": {"AfterAgent": "x"}}', '{"a": NaN}']
 )
 def test_a_file_that_cannot_be_parsed_stops_every_change(cli, home, settings, content):
     (home / ".gemini").mkdir()
@@ -127,6 +129,30 @@ def test_a_file_that_cannot_be_parsed_stops_every_change(cli, home, settings, co
     before = files(home)
     assert str(home / ".gemini/settings.json") in cli("install", "--yes").refusal
     assert files(home) == before
+
+
+def test_gemini_keeps_its_comments_and_every_other_byte(cli, home):
+    path = home / ".gemini/settings.json"
+    path.parent.mkdir()
+    own = '// mine {\n{\n\t"url": "http://a/*b", /* , */\n\t"list": [1.50, 1e3, "\\u00e9"] // last\n}\n'
+    path.write_bytes(own.encode())
+    assert cli("install", "--yes").code == 0
+    head, _, rest = path.read_text().partition('\n\t"hooks": ')
+    assert head == own.removesuffix("\n}\n").replace("] //", "], //")
+    assert list(json.loads('{"hooks": ' + rest)["hooks"]) == ["AfterAgent"]
+    assert cli("install", "--remove", "--yes").code == 0
+    assert path.read_bytes() == own.encode()
+
+
+def test_comments_are_refused_for_an_agent_that_cannot_read_them(cli, settings):
+    settings.write_text("{\n// mine\n}")
+    assert "settings.json:2:1: not valid JSON" in cli("install", "--yes").refusal
+
+
+def test_agents_and_parts_are_named_as_people_spell_them(home):
+    planned = install(harness="Claude Code", only="status line")
+    assert [change.path for change in planned.changes] == [home / ".claude/settings.json"]
+    assert [edit.split(":")[0] for edit in planned.changes[0].edits] == ["+ status line"]
 
 
 def test_a_skill_of_the_users_own_is_left_alone(cli, home, settings):

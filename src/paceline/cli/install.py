@@ -2,7 +2,7 @@
 
 Adds a stop hook that keeps the store up to date, Claude Code's status line (around yours, if you have
 one), and a skill that has an agent ask paceline how long work will take. It shows the change and
-asks before it writes; without a terminal it writes only with --yes.
+asks before it writes; without a terminal it writes only with --yes, and otherwise exits 1.
 """
 
 import sys
@@ -10,7 +10,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from paceline.cli.output import add_json_flag, answer
-from paceline.jobs.install import PARTS, Installation, install
+from paceline.jobs.install import Installation, install
 from paceline.render.terminal import counted, paragraphs, shown
 
 
@@ -21,28 +21,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     asking.add_argument("--dry-run", action="store_true", help="only show the change")
     parser.add_argument(
         "--harness",
-        type=_words,
-        action="extend",
+        action="append",
         default=[],
         metavar="NAMES",
         help="of claude-code, codex, gemini-cli, opencode, cline (default: those that you have)",
     )
-    parser.add_argument(
-        "--only", type=_words, action="extend", default=[], metavar="PARTS", help="of hooks, statusline, skill"
-    )
+    parser.add_argument("--only", action="append", default=[], metavar="PARTS", help="of hooks, statusline, skill")
     add_json_flag(parser)
 
 
 def run(args: Namespace) -> int:
-    job = partial(install, remove=args.remove, harness=args.harness, only=args.only or PARTS)
+    job = partial(install, remove=args.remove, harness=args.harness, only=args.only)
     planned = job()
     if args.json or not planned.changes:
-        answer(args, job(write=args.yes), _text)
-        return 0
-    print(_changes_text(planned), end="\n\n", flush=True)
-    agreed = args.yes or (not args.dry_run and _agrees())
-    print(_outcome_text(job(write=True) if agreed else planned))
-    return 0
+        result = job(write=args.yes)
+        answer(args, result, _text)
+    else:
+        print(f"Changes to make:\n\n{_changes_text(planned)}", end="\n\n", flush=True)
+        result = job(write=True) if args.yes or (not args.dry_run and _agrees()) else planned
+        print(_outcome_text(result))
+    # A script must not take a preview for an installation.
+    return int(bool(result.changes) and not (result.written or args.dry_run))
 
 
 def _agrees() -> bool:
@@ -50,10 +49,6 @@ def _agrees() -> bool:
         return False
     print("Make these changes? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
-def _words(text: str) -> list[str]:
-    return text.lower().replace(",", " ").split()
 
 
 def _text(installation: Installation) -> str:
@@ -72,5 +67,5 @@ def _outcome_text(installation: Installation) -> str:
     if not installation.changes:
         return f"Nothing to change for {', '.join(installation.harnesses)}."
     if not installation.written:
-        return "Nothing was written. Add --yes to make these changes."
+        return "Nothing was changed. To make these changes, run it again with --yes."
     return f"Changed {counted(len(installation.changes), 'file')}. An agent that is running needs a restart."

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from paceline.jobs.json_text import patched, without_comments
 from paceline.problems import Refused
 
 HOOK = ("ingest", "--hook")
@@ -19,30 +20,24 @@ _PROGRAM = re.compile(r"(?:.*[/\\])?paceline(?:\.exe)?", re.IGNORECASE)
 class Settings:
     """A settings file, and a line for each edit made to it. The lines quote no other setting: it may be a key."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, may_have_comments: bool) -> None:
         self.path = path
         self.edits: list[str] = []
         try:
             self._text = path.read_bytes().decode() if path.exists() else ""
-            body = self._text.removeprefix("\ufeff")
-            self._tree = json.loads(body, parse_constant=_not_json) if body.strip() else {}
+            plain = without_comments(self._text) if may_have_comments else self._text
+            if not plain.removeprefix("\ufeff").strip():
+                self._text, plain = self._text + "\n" * (plain != self._text) + "{}\n", "{}"
+            self._tree = json.loads(plain.removeprefix("\ufeff"), parse_constant=_not_json)
         except json.JSONDecodeError as error:
-            self._refuse(f"not plain JSON ({error.msg})", f":{error.lineno}:{error.colno}")
+            self._refuse(f"not valid JSON ({error.msg})", f":{error.lineno}:{error.colno}")
         except (ValueError, RecursionError):
-            self._refuse("not plain JSON in UTF-8")
+            self._refuse("not valid JSON in UTF-8")
         if not isinstance(self._tree, dict):
             self._refuse("not a JSON object")
 
     def content(self) -> bytes:
-        """With the file's own indentation, line ends and byte order mark."""
-        indented = re.search(r'\n([ \t]+)"', self._text)
-        try:
-            text = json.dumps(self._tree, indent=indented[1] if indented else 2, ensure_ascii=False, allow_nan=False)
-        except (ValueError, RecursionError):
-            self._refuse("holds a value that could not be written back")
-        text += "\n" * (self._text.endswith("\n") or not self._text)
-        text = "\ufeff" * self._text.startswith("\ufeff") + text.replace("\n", "\r\n" if "\r\n" in self._text else "\n")
-        return text.encode(errors="backslashreplace")
+        return patched(self._text, self._tree).encode(errors="backslashreplace")
 
     def add_hooks(self, events: Sequence[str], hook: Mapping[str, Any]) -> None:
         """A hook that is there already only has its command brought up to date."""

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from paceline.files import write_whole
 from paceline.jobs.agent_settings import HOOK, Settings
+from paceline.jobs.typed_lists import listed, plain
 from paceline.problems import Refused
 
 PARTS = ("hooks", "statusline", "skill")
@@ -69,16 +70,13 @@ class _Step(NamedTuple):
 
 
 def install(
-    *, remove: bool = False, harness: Sequence[str] = (), only: Sequence[str] = PARTS, write: bool = False
+    *, remove: bool = False, harness: str | Sequence[str] = (), only: str | Sequence[str] = (), write: bool = False
 ) -> Installation:
     """Say what setting up, or with `remove` undoing it, would change. Only `write` changes it.
 
-    It covers the agents whose folders exist, or those named in `harness`.
+    It covers the agents whose folders exist, or those named in `harness`, and every part, or those in `only`.
     """
-    harness = [next((full for full in AGENTS if full.startswith(f"{name}-")), name) for name in harness]
-    for flag, given, known in (("--harness", harness, AGENTS), ("--only", only, PARTS)):
-        if unknown := [name for name in given if name not in known]:
-            raise Refused(f"{flag}: no {unknown[0][:40]!r}; choose from {', '.join(known)}")
+    harness, only = _among(list(AGENTS), harness, "--harness"), _among(PARTS, only, "--only") or PARTS
     present = [name for name in AGENTS if _folder(name).is_dir()]
     names = list(dict.fromkeys(harness)) or (list(AGENTS) if remove else present)
     if not names:
@@ -107,6 +105,13 @@ def command_line(program: Sequence[str], arguments: Sequence[str], shell: Shell)
     return f'cmd /c call "{path}"{rest}'  # Codex uses cmd or PowerShell, and this is a command in both
 
 
+def _among(known: Sequence[str], typed: str | Sequence[str], flag: str) -> list[str]:
+    names = {plain(name): name for name in known}
+    if unknown := [word for word in listed(typed) if plain(word) not in names]:
+        raise Refused(f"{flag}: no {unknown[0][:40]!r}; choose from {', '.join(known)}")
+    return [names[plain(word)] for word in listed(typed)]
+
+
 def _program() -> list[str]:
     script = shutil.which("paceline", path=sysconfig.get_path("scripts"))
     # Without -P, Python would import from whatever project the agent is in.
@@ -128,7 +133,7 @@ def _steps(name: str, parts: Sequence[str], remove: bool, notes: list[str]) -> I
     events = agent.events if "hooks" in parts else ()
     status_line = "statusline" in parts and name == "claude-code"
     if agent.settings and (events or status_line):
-        settings = Settings(folder / agent.settings)
+        settings = Settings(folder / agent.settings, may_have_comments=name == "gemini-cli")
         if remove:
             settings.remove_hooks(events)
         else:
