@@ -61,8 +61,11 @@ def as_benchmark(folder, requests):
     return result_folder(folder, records, counts(request_count=len(records)))
 
 
-def as_transcript(home, requests, tool_s=0.0, session="s"):
-    """A Claude Code session with a turn for each two requests, and a tool call between the two."""
+def as_transcript(home, requests, tool_s=0.0, session="s", partial=()):
+    """A Claude Code session with a turn for each two requests, and a tool call between the two.
+
+    The requests numbered in `partial` are logged before their count is final.
+    """
     lines, clock = [], T0 / 1e9
 
     def add(kind, message, **more):
@@ -83,6 +86,8 @@ def as_transcript(home, requests, tool_s=0.0, session="s"):
             "stop_reason": "end_turn" if second else "tool_use",
             "usage": {"input_tokens": request.input_tokens, "output_tokens": request.output_tokens},
         }
+        if number in partial:
+            reply |= {"stop_reason": None, "usage": {**reply["usage"], "output_tokens": 1}}
         add("assistant", reply, requestId=f"req_{session}{number}")
     write(home / ".claude/projects/-p" / f"{session}.jsonl", lines)
     return home

@@ -1,4 +1,5 @@
 import statistics
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,6 +48,25 @@ def test_fitted_on_half_of_a_real_run_it_predicts_the_rest(shared_data):
     overall, unqueued, of_constant = np.median(errors, axis=0)
     assert overall < min(0.15, of_constant)
     assert unqueued < 0.05
+
+
+@pytest.mark.parametrize(
+    ("path", "most"),
+    [
+        ("aiperf/real-2025-10-gpt-oss-c100/aiperf_artifacts", 0.02),
+        *((f"sweep/concurrency_{clients}", 0.15) for clients in (2, 4)),
+    ],
+)
+def test_on_a_real_loaded_server_it_predicts_from_the_mean_load_alone(request, path, most):
+    root = Path(__file__).parents[2] / "examples" if "sweep" in path else request.getfixturevalue("shared_data")
+    observed = observe(read_records(root / path / "profile_export.jsonl.gz", Skipped(), ["conversation"]))
+    took, errors = observed.ttft_s + observed.decode_s, []
+    alone = observed.demand._replace(ahead=0 * took, ahead_tokens=0 * took)
+    for seed in range(50):
+        fitted = np.random.default_rng(seed).permutation(len(took)) < len(took) // 2
+        speed = fit(observed.take(fitted))
+        errors.append(abs(times(speed, speed.under_load(alone))[~fitted].sum() / took[~fitted].sum() - 1))
+    assert np.median(errors) < most
 
 
 def test_a_real_run_re_timed_at_its_own_speed_takes_as_long(shared_data):

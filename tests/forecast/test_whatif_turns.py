@@ -33,6 +33,18 @@ def test_a_turn_waits_for_whichever_parallel_sub_agent_then_ends_last(factor, wa
     assert at_pace(factor, run("t", 0, 100, [(0, 10), (90, 10)]), talker, builder) == [20 * factor + wait]
 
 
+@pytest.mark.parametrize("factor", [0.5, 1, 3])
+def test_a_sub_agent_waits_for_its_own_sub_agents(factor):
+    outer, inner = agent("a", 10, 90, [(10, 10), (80, 10)]), agent("b", 20, 80, [(20, 10), (70, 10)])
+    runs = run("t", 0, 100, [(0, 10), (90, 10)]), outer, inner, agent("c", 30, 70, [(30, 40)])
+    assert at_pace(factor, *runs) == [100 * factor]
+
+
+def test_a_sub_agent_that_ends_while_another_runs_a_tool_is_not_its_child():
+    runs = agent("a", 10, 90, [(10, 10), (80, 10)]), agent("b", 20, 50, [(20, 30)])
+    assert at_pace(2, run("t", 0, 100, [(0, 10), (90, 10)]), *runs) == [140]
+
+
 def test_requests_made_beside_a_sub_agent_are_not_saved_twice():
     assert at_pace(0.5, run("t", 0, 100, [(0, 10), (11, 79), (90, 10)]), agent("a", 10, 90, [(10, 80)])) == [50.5]
 

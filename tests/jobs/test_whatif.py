@@ -44,6 +44,21 @@ def test_a_server_twice_as_quick_halves_model_time_and_leaves_tool_time(tmp_path
     assert (new.weekly_queue_s, new.outside_share) == (0, 0)
 
 
+def test_replies_logged_with_a_partial_count_are_re_timed_too(tmp_path):
+    quick = [replace(each, latency_s=each.latency_s / 2, ttft_s=each.ttft_s / 2) for each in served()[0]]
+    work = as_transcript(tmp_path / "me", MINE, tool_s=10, partial=range(0, 100, 2))
+    result = whatif(as_benchmark(tmp_path / "b", quick), history=work)
+    assert (result.recorded.requests, result.recorded.estimated_requests) == (100, 50)
+    assert result.recorded.weekly_model_s == pytest.approx(MODEL_S, 1e-3)
+    assert result.endpoints[0].retimed.weekly_change_s.estimate == pytest.approx(-MODEL_S / 2, 0.03)
+
+
+def test_an_extrapolation_leads_with_its_range_and_its_cause(cli, tmp_path, work):
+    text = " ".join(cli("whatif", as_benchmark(tmp_path / "b", served(longest=200)[0]), "--history", work).out.split())
+    assert text.startswith("b did not measure work like yours. Extrapolated,")
+    assert "longest prompt has 200 tokens" in text
+
+
 def test_a_loaded_servers_queueing_is_shown_apart(tmp_path, work):
     requests, waits = served(8)
     new = whatif(as_benchmark(tmp_path / "b", requests), history=work).endpoints[0].retimed

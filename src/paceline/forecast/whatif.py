@@ -26,6 +26,8 @@ class Recorded(Struct):
 
     turns: int
     requests: int
+    estimated_requests: int
+    """Of those, the ones with no final output count, whose length comes from their time."""
     untimed_requests: int
     """More requests of these turns. The history does not show their time, so it stays among the tool time."""
     weeks: float
@@ -88,9 +90,8 @@ def recorded(work: Work) -> Recorded:
     p50, p80, weekly = _figures(work, work.turn_s)
     tools = _figures(work, work.changed(-work.by_strand(work.request_s)))[2]
     cached = float(work.demand.cached.sum() / max(work.demand.prompt.sum(), 1))
-    return Recorded(
-        len(work.turn_s), len(work.request_s), work.untimed, work.weeks, p50, p80, weekly, weekly - tools, cached
-    )
+    counts = len(work.turn_s), len(work.request_s), work.estimated, work.untimed
+    return Recorded(*counts, work.weeks, p50, p80, weekly, weekly - tools, cached)
 
 
 def retimed(work: Work, speed: Speed) -> Retimed:

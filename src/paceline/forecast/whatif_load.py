@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paceline.benchmark import failed, measured, prompt_tokens
-from paceline.records import NS_PER_S
+from paceline.records import IDLE_CAP_S, NS_PER_S
 from paceline.tables import Floats, Mask, RequestTable
+
+LEAST_REPLIES = 5
+"""A model with fewer timed replies is taken to have the pace of all models together."""
 
 
 class Demand(NamedTuple):
@@ -44,6 +47,29 @@ def timed(requests: RequestTable) -> Mask:
     latency = requests.floats("latency_s")
     known = (prompt_tokens(requests) >= 0) & (requests.ints("output_tokens") >= 0)
     return ~failed(requests) & known & (latency > 0) & (latency < 1e9)
+
+
+def with_lengths_estimated(requests: RequestTable) -> RequestTable:
+    """Times the requests whose start and end are known, but whose output count may be partial.
+
+    Claude Code often logs a reply before its count is final. Such a reply is taken to have come at the
+    mean pace of its model's other replies.
+    """
+    known, starts = timed(requests), requests.ints("start_ns")
+    latency, output = requests.floats("latency_s"), requests.ints("output_tokens")
+    spans = (requests.ints("end_ns") - starts) / NS_PER_S
+    partial = np.isnan(latency) & (starts >= 0) & (spans > 0) & (spans <= IDLE_CAP_S)
+    if not (known.any() and partial.any()):
+        return requests
+    codes, models = requests.labels("model")
+    counts, tokens, seconds = (np.bincount(codes[known], w, len(models)) for w in (None, output[known], latency[known]))
+    paces = np.divide(
+        tokens, seconds, out=np.full(len(models), tokens.sum() / seconds.sum()), where=counts >= LEAST_REPLIES
+    )
+    estimated = np.where(partial, np.rint(spans * paces[codes]), output).astype(np.int64)
+    return RequestTable(
+        len(requests), requests.columns | {"latency_s": np.where(partial, spans, latency), "output_tokens": estimated}
+    )
 
 
 def demand_of(requests: RequestTable, groups: NDArray[Any] | int = 0) -> Demand:

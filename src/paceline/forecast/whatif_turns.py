@@ -6,14 +6,15 @@ sub-agents is another. A stage has strands that run side by side, and ends with 
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from paceline.forecast.whatif_load import Demand, demand_of, timed
+from paceline.forecast.whatif_load import Demand, demand_of, timed, with_lengths_estimated
 from paceline.problems import Refused, Skipped
 from paceline.records import IDLE_CAP_S, NS_PER_S, Run
-from paceline.tables import UNKNOWN, Floats, History, Ints
+from paceline.tables import UNKNOWN, Floats, History, Ints, RequestTable
 
 WEEK_S = 7 * 86400
 _LATE_S = 1.0
@@ -27,6 +28,8 @@ class Work(NamedTuple):
     weeks: float
     demand: Demand
     request_s: Floats
+    estimated: int
+    """How many of them have an output length that comes from their time."""
     untimed: int
     """Their other requests, whose time stays among the tool time."""
     strand_of_request: Ints
@@ -68,7 +71,7 @@ class _Wait(NamedTuple):
 
 def work_of(history: History, skipped: Skipped, since_ns: int | None = None) -> Work:
     """Raises `Refused` if no turn has a request whose time is known."""
-    requests = history.requests
+    requests = with_lengths_estimated(history.requests)
     usable = timed(requests) & (requests.ints("start_ns") >= 0)
     codes, names = requests.labels("run")
     with_time = {names[code] for code in np.unique(codes[usable]).tolist()}
@@ -86,12 +89,16 @@ def work_of(history: History, skipped: Skipped, since_ns: int | None = None) -> 
     waits = _waits(turns, [span for span in spans if span.run.before.unit == "subagent"], skipped)
 
     # Strands: each turn's own requests, then those that it made during each wait, then each sub-agent's.
-    agents = [(number, agent) for number, wait in enumerate(waits) for agent in wait.agents]
+    parents = _parents(waits, requests)
+    agents = [(n, agent) for n, wait in enumerate(waits) for agent in wait.agents if agent.run.id not in parents]
     stages = len(turns) + len(waits)
     strand_of_run = {turn.run.id: number for number, turn in enumerate(turns)}
     strand_of_run |= {agent.run.id: stages + number for number, (_, agent) in enumerate(agents)}
+    for child, parent in parents.items():
+        strand_of_run[child] = strand_of_run[parent]
     strands = np.array([strand_of_run.get(name or "", UNKNOWN) for name in names], np.int64)[codes]
     untimed = int(((strands >= 0) & ~usable).sum())
+    estimated = int(((strands >= 0) & usable & ~timed(history.requests)).sum())
     requests, strands = requests.take(usable), strands[usable]
     demand = demand_of(requests, requests.labels("conversation").codes)
     kept = strands >= 0
@@ -111,6 +118,7 @@ def work_of(history: History, skipped: Skipped, since_ns: int | None = None) -> 
         weeks=_weeks(turns),
         demand=demand.take(kept),
         request_s=latency,
+        estimated=estimated,
         untimed=untimed,
         strand_of_request=strands,
         slack_s=np.concatenate([np.zeros(len(turns)), np.maximum(wait_ends - own_ends, 0), agent_slack]),
@@ -139,6 +147,37 @@ def _waits(turns: Sequence[_Span], agents: Sequence[_Span], skipped: Skipped) ->
             waits.setdefault(parent, []).append(_Wait(parent, [agent]))
         ends[parent] = max(agent.end, ends.get(parent, -np.inf))
     return [wait for parent in sorted(waits) for wait in waits[parent]]
+
+
+def _parents(waits: Sequence[_Wait], requests: RequestTable) -> dict[str, str]:
+    """Which sub-agent waited for which, outermost first.
+
+    Runs do not name their parents. But a parent asks nothing while its child works, and asks again when that ends.
+    """
+    (codes, names), starts = requests.labels("run"), requests.ints("start_ns") / NS_PER_S
+    crowded = [wait.agents for wait in waits if len(wait.agents) > 1]
+    asked: dict[str | None, list[float]] = {agent.run.id: [] for agents in crowded for agent in agents}
+    rows = np.flatnonzero(np.array([name in asked for name in names], bool)[codes] & (starts >= 0))
+    for start, code in sorted(zip(starts[rows].tolist(), codes[rows].tolist(), strict=True)):
+        asked[names[code]].append(start)
+    parents: dict[str, str] = {}
+    for agents in crowded:
+        pauses = sorted(
+            (until, since, agent.run.id) for agent in agents for since, until in pairwise(asked[agent.run.id])
+        )
+        began, taken, found = {agent.run.id: agent.start for agent in agents}, set(), {}
+        for child in sorted(agents, key=lambda agent: -agent.end):
+            first, last = (bisect_right(pauses, (child.end + late,)) for late in (-_LATE_S, _LATE_S))
+            if fitting := [
+                pause
+                for pause in pauses[first:last]
+                if began[pause[2]] < child.start and pause[1] < child.start and pause not in taken
+            ]:
+                pause = max(fitting, key=lambda pause: pause[1])
+                taken.add(pause)
+                found[child.run.id] = pause[2]
+        parents |= {agent.run.id: found[agent.run.id] for agent in agents if agent.run.id in found}
+    return parents
 
 
 def _wait_during(waits: Sequence[_Wait], strands: Ints, starts: Floats, turns: int) -> Ints:

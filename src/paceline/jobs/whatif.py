@@ -4,9 +4,10 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 
+from paceline import stats
 from paceline.benchmark import Benchmark, failed, measured, profiled
 from paceline.files import StrPath
-from paceline.forecast.whatif import Endpoint, Recorded, WhatIf, choose, recorded, retimed
+from paceline.forecast.whatif import MARGIN, Endpoint, Recorded, WhatIf, choose, recorded, retimed
 from paceline.forecast.whatif_load import observe
 from paceline.forecast.whatif_speed import Speed, fit
 from paceline.forecast.whatif_turns import Work, work_of
@@ -14,7 +15,7 @@ from paceline.jobs.gpu_counts import set_gpus
 from paceline.jobs.history import load_history
 from paceline.metrics.request_metrics import throughput
 from paceline.metrics.totals import PROMPT_KINDS
-from paceline.moments import parse_span
+from paceline.moments import Moment, parse_span
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.runs import read_benchmarks
 from paceline.sources.registry import find
@@ -22,13 +23,13 @@ from paceline.sources.registry import find
 MIN_REQUESTS = 10
 MAX_FAILED = 0.10
 """A server that sheds load is quick for the rest. This is the threshold of AgentX's gate."""
-_COLUMNS = ("run", "conversation", "start_ns", "latency_s", "error", "output_tokens", *PROMPT_KINDS)
+_COLUMNS = ("run", "conversation", "model", "start_ns", "end_ns", "latency_s", "error", "output_tokens", *PROMPT_KINDS)
 
 
 def whatif(
     *benchmarks: StrPath,
     history: StrPath | Sequence[StrPath] = (),
-    since: str | None = None,
+    since: Moment | None = None,
     max_p80_s: float | None = None,
     gpus: int | None = None,
 ) -> WhatIf:
@@ -102,11 +103,18 @@ def _endpoint(run: Benchmark, speed: Speed, work: Work, before: Recorded) -> End
         throughput_per_gpu_tps=rates.get("per_gpu", {}).get("total_tput_tps"),
         retimed=retimed(work, speed),
         barred=barred,
-        notes=[*([f"Take care with this run: {barred}."] if barred else []), *_notes(run, speed, before), *run.notes],
+        notes=[
+            *([f"Take care with this run: {barred}."] if barred else []),
+            *_notes(run, speed, work, before),
+            *run.notes,
+        ],
     )
 
 
-def _notes(run: Benchmark, speed: Speed, before: Recorded) -> Iterator[str]:
+def _notes(run: Benchmark, speed: Speed, work: Work, before: Recorded) -> Iterator[str]:
+    [usual] = stats.percentiles(work.demand.prompt, (50,))
+    if usual > (longest := speed.covered.prompt[1]) * MARGIN:
+        yield f"Its longest prompt has {longest:,.0f} tokens and your median {usual:,.0f}. Benchmark longer prompts."
     if not speed.knows_cache and before.cached_share:
         yours = f"{before.cached_share:.0%} of your prompt tokens were cached."
         if possible := run.theoretical_cache_hit_rate:

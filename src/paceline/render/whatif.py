@@ -16,9 +16,12 @@ def whatif_text(result: WhatIf) -> str:
         f"{'a week or less' if work.weeks == 1 else f'{work.weeks:.1f} weeks'}. Of their time, "
         f"{percent(work.weekly_model_s / work.weekly_s)} was the model's; the rest is tool time, and stays."
     )
+    if work.estimated_requests:
+        estimated = counted(work.estimated_requests, "request")
+        basis += f" For {estimated} with no final count, the output's length is estimated from its time."
     if work.untimed_requests:
         untimed = counted(work.untimed_requests, "more request")
-        basis += f" It includes {untimed} whose time the history does not show, so the change is understated."
+        basis += f" Tool time includes {untimed} whose time the history does not show."
     notes = endpoints[0].notes if len(endpoints) == 1 else merged({each.name: each.notes for each in endpoints})
     return paragraphs(
         _choice(result.choice, endpoints) if result.choice else "",
@@ -29,14 +32,38 @@ def whatif_text(result: WhatIf) -> str:
     )
 
 
+def _answer(endpoint: Endpoint) -> str:
+    change, weekly = endpoint.retimed.change, endpoint.retimed.weekly_change_s.estimate
+    if _is_extrapolated(endpoint):
+        return (
+            f"{endpoint.name} did not measure work like yours. "
+            f"Extrapolated, your turns' time there would be {_times(change)} what it is now."
+        )
+    more = "more" if weekly > 0 else "less"
+    size = (
+        f"{figure(1 + change.estimate)} times as long"
+        if change.estimate >= 1
+        else f"{abs(change.estimate):.0%} {more} time"
+    )
+    return (
+        f"On {endpoint.name}, your turns would take {size} ({_changes(change)}): {duration(abs(weekly))} {more} a week."
+    )
+
+
+def _is_extrapolated(endpoint: Endpoint) -> bool:
+    return endpoint.retimed.outside_share > 0.5
+
+
+def _changes(change: Range) -> str:
+    return _times(change) if change.high >= 1 else f"{change.low:+.0%} to {change.high:+.0%}"
+
+
+def _times(change: Range) -> str:
+    return f"{figure(1 + change.low)}x to {figure(1 + change.high)}x"
+
+
 def _one(work: Recorded, endpoint: Endpoint) -> str:
     new = endpoint.retimed
-    change, weekly = new.change, new.weekly_change_s.estimate
-    more = "more" if weekly > 0 else "less"
-    answer = (
-        f"On {endpoint.name}, your turns would take {abs(change.estimate):.0%} {more} time "
-        f"({change.low:+.0%} to {change.high:+.0%}): {duration(abs(weekly))} {more} a week."
-    )
     rows = [
         ("", "Now", "There", f"{RANGE_PERCENT}% range"),
         _row("Turn, P50", work.turn_p50_s, new.turn_p50_s),
@@ -47,7 +74,7 @@ def _one(work: Recorded, endpoint: Endpoint) -> str:
     causes = ", ".join(f"{_CAUSES[cause]} {percent(share)}" for cause, share in new.outside.items() if share)
     coverage = f"{percent(new.outside_share)} of your requests lie outside what the benchmark covered"
     return paragraphs(
-        _wrapped(answer + " This is mostly extrapolation." * (new.outside_share > 0.5)),
+        _wrapped(_answer(endpoint)),
         table(rows),
         _wrapped(
             f"Your mean request would take {duration(new.request_service_s)} of service and "
@@ -70,7 +97,7 @@ def _several(work: Recorded, endpoints: list[Endpoint]) -> str:
                 figure(endpoint.throughput_per_gpu_tps if per_gpu else endpoint.throughput_tps),
                 duration(new.turn_p80_s.estimate),
                 duration(new.weekly_s.estimate),
-                f"{new.change.low:+.0%} to {new.change.high:+.0%}",
+                _changes(new.change),
                 f"{new.weekly_queue_s / max(new.weekly_s.estimate, 1e-9):.0%}",
                 f"{new.outside_share:.0%}",
             )
@@ -85,14 +112,15 @@ def _several(work: Recorded, endpoints: list[Endpoint]) -> str:
 def _choice(choice: Choice, endpoints: list[Endpoint]) -> str:
     limit = f"keeps your P80 turn within {duration(choice.max_p80_s)}"
     chosen = next((endpoint for endpoint in endpoints if endpoint.name == choice.name), None)
+    caveat = " This is mostly extrapolation." * all(map(_is_extrapolated, [chosen] if chosen else endpoints))
     if chosen is None:
-        return f"No run{' that can be chosen' * any(endpoint.barred for endpoint in endpoints)} {limit}."
+        return f"No run{' that can be chosen' * any(endpoint.barred for endpoint in endpoints)} {limit}.{caveat}"
     p80 = chosen.retimed.turn_p80_s
     return _wrapped(
         f"{chosen.name} has the highest throughput{' per GPU' * choice.per_gpu} that {limit}: "
         f"{duration(p80.estimate)} ({duration(p80.low)} to {duration(p80.high)})."
         + " The range crosses the limit." * (p80.high > choice.max_p80_s)
-        + " This is mostly extrapolation." * (chosen.retimed.outside_share > 0.5)
+        + caveat
     )
 
 
