@@ -174,6 +174,7 @@ def test_one_request_of_each_kind_is_a_page(visit, tmp_path):
     claude_turn(tmp_path / "all/home", "2026-03-01")
     page = visit("report", *(tmp_path / "all").iterdir()).try_every_button()
     assert page.page.locator(".subject").all_text_contents() == ["Benchmark", "Recorded traffic", "Agent work"]
+    assert page.answer == "End-to-end latency at P90: 1.00 s, from 1 answer"
 
 
 def test_absurd_figures_still_fit(visit, tmp_path):

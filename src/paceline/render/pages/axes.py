@@ -15,7 +15,9 @@ MOST_TICKS = 8
 
 
 def amounts(title: str | None = None, prefix: str = "", whole: bool = False) -> Spec:
-    axis = {"labelExpr": f"'{prefix}' + ({_SHORT})", "labelOverlap": True} | ({"tickMinStep": 1} if whole else {})
+    axis = {"labelExpr": f"'{prefix}' + ({_SHORT})", "labelOverlap": True}
+    if whole:  # Vega takes the least step as a hint, and still halves a range of one
+        axis |= {"tickMinStep": 1, "labelExpr": f"datum.value % 1 ? '' : ({_SHORT})"}
     return {"type": "quantitative", "title": title, "axis": axis}
 
 

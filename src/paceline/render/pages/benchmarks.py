@@ -77,6 +77,9 @@ def _answer(report: BenchmarkReport) -> str:
     failures = f"; {bad:,} of {good + bad:,} requests failed" if bad else ""
     for name, phrase in (("e2e_norm_intvty", "ran at {} or faster, end to end"), ("e2el", "ended within {}")):
         if p90 := _p90(name, report):
+            if 0 < good < 10:
+                basis = counted(good, "answer") + failures
+                return f"{LATENCIES[name].title} at P90: {latency_text(name, p90)}, from {basis}"
             return f"Nine {'answers' if bad else 'requests'} in ten {phrase.format(latency_text(name, p90))}{failures}"
     return f"{counted(good, 'request')} succeeded{failures}"
 

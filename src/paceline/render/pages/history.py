@@ -37,7 +37,7 @@ def _token_parts(group: Group) -> list[float]:
 
 _MEASURES = {
     "Cost": Measure(
-        "Cost at API prices", "Cost", lambda g: [g.cost_usd or 0], {"Cost": COLOURS[0]}, ("Requests", "Total tokens")
+        "Cost in US dollars", "Cost", lambda g: [g.cost_usd or 0], {"Cost": COLOURS[0]}, ("Requests", "Total tokens")
     ),
     "Tokens": Measure("Tokens by kind", "Total tokens", _token_parts, _TOKEN_COLOURS, (*_TOKEN_COLOURS, "Cache hits")),
     "Time": Measure(

@@ -84,6 +84,7 @@ def _ranges(cells: Sequence[Cell], every: Sequence[Cell], with_kind: bool) -> Ht
     low, high = min(cell.forecast.p50 for cell in every) / 1.3, max(cell.forecast.p90 for cell in every) * 1.1
     x = axes.spread(plain(low), plain(high), logarithmic=True, seconds=True)
     part = f" These are the {MOST_DRAWN} of {len(cells):,} with the most runs." * (len(cells) > MOST_DRAWN)
+    part += " Runs of your own count first." * any(part and cell.runs and cell.prior_runs for cell in cells)
     caption = (
         f"Forecasts from P50 (the dot, and the time at the right) through P80 to P90, on a logarithmic axis.{part}"
     )
