@@ -38,7 +38,7 @@ def traffic_content(report: TrafficReport, binned: Binned) -> Iterator[Html]:
 
 def _tiles(report: TrafficReport) -> Iterator[Tile]:
     stats, about = report.response_stats, "about " * bool(report.approximate)
-    retries = counted(stats["retry_count"], "retry", "retries")
+    retries = "retries unknown" if stats["retry_count"] is None else counted(stats["retry_count"], "retry", "retries")
     yield Tile("Calls", count(stats["count"]), f"{retries}, {report.paceline['failed_count']:,} failed")
     for kind in ("completion", "prompt"):
         if stats[f"avg_{kind}_tokens"] is not None:
