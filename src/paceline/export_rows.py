@@ -39,9 +39,13 @@ _CALL_NUMBERS = (
     "allocation process n attempt ttft_ns undelivered choices tool_calls function_calls stated_total_tokens "
     "partial_usage superseded carried"
 )
+_OF_HISTORIES = {
+    "request": {name: kind for name, kind in _REQUEST.items() if name not in _NOT_IN_HISTORIES},
+    "run": _columns(Before, After, Run) | {"gaps_ms": str},
+    "limit": _columns(UsageLimit),
+}
 _OWN_COLUMNS: dict[str, dict[str, type]] = {
-    "histories": {name: kind for name, kind in _REQUEST.items() if name not in _NOT_IN_HISTORIES}
-    | _columns(Before, After, Run, UsageLimit),
+    "histories": _OF_HISTORIES["request"] | _OF_HISTORIES["run"] | _OF_HISTORIES["limit"],
     "benchmarks": {"source": str}
     | _REQUEST
     | {"cancelled": int, "full_response_itl_s": float, "prompt_tokens": int, "details": str},
@@ -54,6 +58,8 @@ _OWN_COLUMNS: dict[str, dict[str, type]] = {
 COLUMNS = {family: {"record": str, **own, VERSION_COLUMN: int} for family, own in _OWN_COLUMNS.items()}
 TIMES = ("start_ns", "end_ns", "seen_ns", "resets_ns")
 ALL_COLUMNS = {name: kind for columns in COLUMNS.values() for name, kind in columns.items()}
+USED_BY = {record: _OF_HISTORIES.get(record, ALL_COLUMNS) for record in RECORDS}
+"""The columns that each kind of row can fill."""
 
 MAX_REAL = 1e300
 _BOUNDED: dict[type, Any] = {

@@ -11,6 +11,8 @@ from builders.transcripts import MARKER, Claude, Codex, every_agent, write
 
 from paceline.jobs import catch_up, history
 from paceline.sources.histories import reading
+from paceline.sources.histories.merge import Sightings
+from paceline.store.chunks import load_chunks
 from paceline.store.database import cache, cached, open_store, revision, store_path
 
 main = Claude()
@@ -21,15 +23,39 @@ def chunk_count():
         return db.execute("SELECT count(*) FROM chunks").fetchone()[0]
 
 
-def test_only_the_new_end_of_a_growing_file_is_read(home):
+def test_only_the_new_end_of_a_growing_file_is_decoded(home):
     path = write(main.path(home), [line for second in range(0, 200, 10) for line in main.turn(second)])
     stored()
-    with path.open("r+b") as file:  # a reader that went over this again would report it
-        file.seek(path.stat().st_size // 2)
-        file.write(b"\n" * 3)
     write(path, main.turn(200), "a")
-    after = stored()
-    assert (len(after.runs), after.skipped) == (21, {})
+    assert len(stored().runs) == 21
+    with open_store() as db:
+        sightings = Sightings("runs", load_chunks(db, ["runs"])[0]["runs"]).length
+    assert sightings == 20 + 2  # the last turn again, now with its wait, and the new one
+
+
+def test_an_edit_in_the_middle_of_a_file_that_also_grows_is_noticed(home):
+    path = write(main.path(home), [line for second in range(0, 200, 10) for line in main.turn(second)])
+    stored()
+    with path.open("r+b") as file:
+        file.seek(path.read_bytes().index(b'"output_tokens":20', path.stat().st_size // 2))
+        file.write(b'"output_tokens":90')
+    write(path, main.turn(200), "a")
+    assert sum(loaded(home).outputs) == 21 * 30 + 70
+
+
+def test_a_line_that_is_appended_to_one_without_a_newline_counts(home):
+    path = write(main.path(home), main.turn(0))
+    path.write_bytes(path.read_bytes().rstrip())
+    stored()
+    write(path, main.turn(20), "a")
+    assert loaded(home).spans == [("turn", 9)] * 2
+
+
+def test_a_moved_files_faults_are_counted_once(home):
+    path = write(main.path(home), [*main.turn(0), {"type": "novel"}])
+    stored()
+    path.rename(path.with_name("moved.jsonl"))
+    assert loaded(home).skipped == {"record of an unknown type": 1}
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3], ids=["shorter", "as long", "longer"])

@@ -68,14 +68,14 @@ def read_into(db: sqlite3.Connection, files: Sequence[File], failed: Skipped) ->
                     add_chunks(db, reading.chunks)
                     progress.save_progress(db, reading.progress)
             failed.merge(reading.skipped)
-            barren = barren and not reading.chunks.keys() & {"requests", "runs"}
+            barren = barren and not any(name in ("requests", "runs") for name, _ in reading.chunks)
     return Caught(len(tasks), barren)
 
 
 def stored_skips(db: sqlite3.Connection, skipped: Skipped, paths: Container[str] | None = None) -> None:
     """Add what was left out of the stored files, or of those in `paths`."""
     for path, counts in progress.skipped_by_file(db):
-        if paths is None or path in paths:
+        if os.path.exists(path) if paths is None else path in paths:  # else a moved file would count twice
             for reason, count in msgpack.decode(counts).items():
                 skipped.add(reason, path, count)
 

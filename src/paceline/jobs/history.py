@@ -16,7 +16,7 @@ from paceline.sources.histories.merge import Sightings, chosen
 from paceline.sources.histories.request_columns import counted, request_table, usage_limits
 from paceline.sources.histories.rows import ROW_TYPES
 from paceline.sources.histories.run_columns import RunColumns as RunColumns
-from paceline.sources.histories.run_columns import Shaping, add_tokens, run_columns
+from paceline.sources.histories.run_columns import Shaping, add_gaps, add_tokens, run_columns
 from paceline.sources.histories.run_columns import run_records as run_records
 from paceline.sources.histories.run_columns import taken as taken
 from paceline.sources.registry import Found
@@ -68,7 +68,8 @@ def load_tables(
 ) -> Tables:
     """Read `found` and store nothing or, with `None`, bring the store up to date and load that.
 
-    `columns` names the fields of requests that are needed; `id` and `run` are the costly ones.
+    `columns` names the fields of requests that are needed; `id` and `run` are the costly ones. With
+    `gaps_ms` among them, the runs have that column.
     """
     changes = checked_idle_cap(idle_cap_s), checked_kind_map(kind_map)
     if found is not None:
@@ -105,7 +106,7 @@ def _read(found: Found, skipped: Skipped) -> Merged:
     places = [(format, path) for format, paths in found.items() for path in paths]
     chunks: dict[str, list[bytes]] = {name: [] for name in ROW_TYPES}
     for reading in read_files([(file, None) for file in files_in(places, skipped)], resumable=False):
-        for name, chunk in reading.chunks.items():
+        for name, chunk in reading.chunks:
             chunks[name].append(chunk)
         skipped.merge(reading.skipped)
     if not chunks["requests"] and not chunks["runs"]:
@@ -134,4 +135,6 @@ def _tables(
     requests, rows = merged["requests"][0], counted(*merged["requests"])
     if len(rows):
         add_tokens(runs, requests, rows)
+    if "gaps_ms" in names:
+        add_gaps(runs, *merged["runs"])
     return Tables(request_table(requests, rows, names), runs, usage_limits(*merged["limits"]))

@@ -3,15 +3,15 @@
 import os
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec.structs import astuple
 
-from paceline.export_rows import ALL_COLUMNS, MAX_REAL, RECORDS, TIMES, VERSION, VERSION_COLUMN, ExportRow
+from paceline.export_rows import ALL_COLUMNS, MAX_REAL, RECORDS, TIMES, USED_BY, VERSION, VERSION_COLUMN, ExportRow
 from paceline.extras import import_extra
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
@@ -49,12 +49,31 @@ def family_of(path: Path, head: bytes) -> str | None:
     return RECORDS[first.values("record")[0]] if first else "histories"
 
 
+def is_json_lines(path: StrPath) -> bool:
+    return _start(path).startswith(b"{")
+
+
 def read_tables(path: StrPath, skipped: Skipped, batch_rows: int = BATCH_ROWS) -> Iterator[RequestTable]:
     """Batches of rows, each of a known `record`. A column that is empty throughout a batch is left out."""
+    if is_json_lines(path):
+        lines = iter(Lines(path, ExportRow, skipped))
+        return json_tables(iter(lambda: list(islice(lines, batch_rows)), []), path, skipped)
+    read = _parquet if _start(path).startswith(_PARQUET) else csv_tables
+    return _checked(read(path, skipped, batch_rows), path, skipped)
+
+
+def json_tables(batches: Iterable[list[Any]], path: StrPath, skipped: Skipped) -> Iterator[RequestTable]:
+    """Likewise from lines that were decoded as `ExportRow`."""
+    return _checked(map(_transposed, filter(None, batches)), path, skipped)
+
+
+def _start(path: StrPath) -> bytes:
     with open_bytes(path) as stream:
-        start = stream.read(4096).removeprefix(BOM_UTF8).lstrip()
-    read = _jsonl if start.startswith(b"{") else _parquet if start.startswith(_PARQUET) else csv_tables
-    for table in read(path, skipped, batch_rows):
+        return stream.read(4096).removeprefix(BOM_UTF8).lstrip()
+
+
+def _checked(tables: Iterable[RequestTable], path: StrPath, skipped: Skipped) -> Iterator[RequestTable]:
+    for table in tables:
         versions = np.asarray(column_in(table, VERSION_COLUMN))
         table.columns["record"] = column_in(table, "record")
         known = table.labels("record").among(*RECORDS)
@@ -74,15 +93,18 @@ def column_in(table: RequestTable, name: str) -> Column:
     return unknown.take(np.zeros(len(table), np.intp)).columns[name]
 
 
-def _jsonl(path: StrPath, skipped: Skipped, batch_rows: int) -> Iterator[RequestTable]:
-    lines = iter(Lines(path, ExportRow, skipped))
-    while rows := list(islice(lines, batch_rows)):
-        columns = {
-            name: column_of(kind, values)
-            for (name, kind), values in zip(ALL_COLUMNS.items(), zip(*map(astuple, rows), strict=True), strict=False)
-            if values[0] is not None or values.count(None) < len(values)
-        }
-        yield RequestTable(len(rows), columns)
+def _transposed(rows: list[Any]) -> RequestTable:
+    records = Labels.of([row.record for row in rows])
+    columns: dict[str, Column] = {"record": records}
+    kinds = {name: kind for record in records.names for name, kind in USED_BY.get(record or "", {}).items()}
+    for name, kind in (kinds | {VERSION_COLUMN: int}).items():
+        values = list(map(attrgetter(name), rows))
+        if values[0] is not None or values.count(None) < len(values):
+            try:
+                columns[name] = np.fromiter(values, np.int64, len(values)) if kind is int else column_of(kind, values)
+            except TypeError:
+                columns[name] = column_of(kind, values)
+    return RequestTable(len(rows), columns)
 
 
 def _parquet(path: StrPath, skipped: Skipped, batch_rows: int) -> Iterator[RequestTable]:

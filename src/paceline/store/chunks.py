@@ -1,16 +1,16 @@
 """The stored records: packed chunks that are only ever added, or replaced by their equal."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 
 from paceline.store.database import Unwritable, revise, without_waiting, writing
 
 
-def add_chunks(db: sqlite3.Connection, chunks: Mapping[str, bytes]) -> None:
+def add_chunks(db: sqlite3.Connection, chunks: Sequence[tuple[str, bytes]]) -> None:
     """Call within `writing`."""
     if chunks:
-        db.executemany("INSERT INTO chunks (type, body) VALUES (?, ?)", chunks.items())
+        db.executemany("INSERT INTO chunks (type, body) VALUES (?, ?)", chunks)
         revise(db)
 
 

@@ -182,3 +182,10 @@ def test_damage_costs_only_itself_and_is_reported(home):
         "line is not valid JSON": 1,
         "torn last line": 1,
     }
+
+
+def test_a_main_conversation_that_is_named_like_a_subagents_keeps_its_turns(home):
+    path = write(main.path(home).with_name("agent-trial.jsonl"), main.turn(0))
+    stored()
+    write(path, main.turn(100), "a")
+    assert loaded(home).spans == [("turn", 9)] * 2

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from builders.loading import loaded, stored
+from builders.loading import loaded, read, stored
 from builders.transcripts import FOLDER, MARKER, Cline, cline_request, cline_task
 
 cline = Cline()
@@ -70,3 +70,19 @@ def test_a_tasks_approvals_edits_and_sums(home):
     after = history.runs[0].after
     assert history.outputs == [20, 10, 7]
     assert (after.active_s, after.asked_s, after.size, after.tool_errors, after.outcome) == (33, 30, "S", 1, "failed")
+
+
+def test_restoring_a_checkpoint_does_not_count_the_stored_requests_again(home):
+    kept = [(0, "say", "task", MARKER), cline_request(1, 10), (2, "say", "text", MARKER)]
+    cline_task(home, [*kept, cline_request(3, 20), cline_request(5, 40)])
+    assert stored().outputs == [10, 20, 40]
+    cline_task(home, [*kept, (9, "say", "deleted_api_reqs", json.dumps({"tokensIn": 800, "tokensOut": 60}))])
+    assert stored().outputs == read(home).outputs == [10, 60]
+    cline_task(home, [*kept, (19, "say", "deleted_api_reqs", json.dumps({"tokensIn": 900, "tokensOut": 65}))])
+    assert stored().outputs == read(home).outputs == [10, 65]
+
+
+def test_a_copy_of_a_tasks_folder_adds_nothing(home):
+    for folder in ("1790848800000", "1790848800000 - Copy"):
+        cline_task(home, [(0, "say", "task", MARKER), cline_request(1, 10), (2, "say", "text", MARKER)], folder)
+    assert (loaded(home).outputs, loaded(home).spans) == ([10], [("turn", 2)])

@@ -105,3 +105,16 @@ def test_each_change_of_a_usage_limit_and_its_latest_reading_are_kept(home):
         UsageLimit("codex", ms(second) * 10**6, 18_000, used, ms(9000) * 10**6)
         for second, used in ((1, 0.05), (3, 0.075), (4, 0.075))
     ]
+
+
+def test_a_lost_first_line_leaves_the_thread_its_own_and_a_fork_a_fork(home):
+    parent, fork = Codex(), Codex(100)
+    lines = [parent.meta(), *parent.turn(0)]
+    fork.sum = parent.sum
+    write(home / ".codex/archived_sessions" / parent.path(home).name, lines)
+    copied = [line | {"timestamp": fork.meta()["timestamp"]} for line in lines]
+    for path, rest in ((parent.path(home), lines[1:]), (fork.path(home), [*copied, *fork.turn(101)])):
+        path.write_bytes(b'{"timestamp":"20\n' + write(path, rest).read_bytes())
+    history = loaded(home)
+    assert (history.outputs, history.spans) == ([20, 10] * 2, [("turn", 9)] * 2)
+    assert [run.before.session for run in history.runs] == [parent.thread, fork.thread]

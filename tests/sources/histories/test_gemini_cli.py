@@ -1,4 +1,4 @@
-from builders.loading import loaded, stored
+from builders.loading import loaded, read, stored
 from builders.transcripts import MARKER, Gemini, write
 
 gemini = Gemini()
@@ -52,3 +52,11 @@ def test_a_subagent_has_the_type_that_its_parent_called(home):
     write(helper.path(home), [helper.header(), *helper.turn(2)])
     before = loaded(home).runs[1].before
     assert (before.unit, before.session, before.agent_type) == ("subagent", "g1", "codebase_investigator")
+
+
+def test_a_lost_header_leaves_a_subagent_one_and_the_file_known(home):
+    helper = Gemini("h1", parent="g1")
+    path = write(helper.path(home), [*helper.turn(0), *helper.turn(20)])
+    path.write_bytes(b'{"sess\n' + path.read_bytes())
+    assert loaded(home).spans == read(path).spans == [("subagent", 29)]
+    assert [(run.before.session, run.before.project) for run in read(path).runs] == [("g1", "shop")]

@@ -84,6 +84,7 @@ def test_the_early_files_count_once_beside_the_database(opencode, home):
     storage = opencode.path.parent / "storage"
     write(storage / "session/p/s.json", [{"id": "s", "directory": FOLDER, "time": {"created": ms(0)}}])
     for second in (0, 100):
+        stored()  # the session's own file does not change again
         prompt, reply = f"s-user-{second}", f"s-assistant-{second + 5}"
         write(storage / f"message/s/{prompt}.json", [{"role": "user", "time": {"created": ms(second)}}])
         times = {"created": ms(second + 5), "completed": ms(second + 9)}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import field
 
-from paceline.sources.histories import reader
+from paceline.sources.histories import reader, spans
 from paceline.sources.histories.claude_code_lines import (
     BOOKKEEPING,
     AgentCall,
@@ -39,7 +39,7 @@ def recognises(path: Path, head: bytes) -> bool:
     return bool(_OWN_KEY.search(head) and _OWN_TYPE.search(head)) and b'"projectHash"' not in head[:1000]
 
 
-class Reader(reader.Reader):
+class Reader(spans.Reader):
     main: Timeline = field(default_factory=lambda: Timeline(HARNESS))
     begun: bool = False
     effort: str | None = None
@@ -56,13 +56,15 @@ class Reader(reader.Reader):
         return [self.main, *self.inline.values()]
 
     def read(self, source: reader.Source, rows: Rows) -> None:
-        main, in_main = self.main, not os.path.basename(source.path).startswith("agent-")
+        main = self.main
+        in_main = main.unit == "turn" if self.begun else not os.path.basename(source.path).startswith("agent-")
         for batch in source.batches(Line):
             for line in batch:
                 kind, message = line.type, line.message
                 if kind in BOOKKEEPING and not (line.is_sidechain and in_main):
                     continue
                 if main.project is None and (line.cwd or not self.begun):
+                    in_main = in_main or (not self.begun and line.is_sidechain is False and not line.agent_id)
                     self._begin(line, source.path, in_main)
                 timeline = self._inline(line) if line.is_sidechain and in_main else main
                 if kind == "assistant" and type(message) is Message:

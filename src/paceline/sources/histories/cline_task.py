@@ -3,14 +3,16 @@
 import os
 import re
 from pathlib import Path
+from typing import ClassVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from paceline.sources.decoding import read_document
 from paceline.sources.histories import reader
 from paceline.sources.histories.cline import HARNESS
 from paceline.sources.histories.fields import Count, Millis, known, peek
-from paceline.sources.histories.rows import RequestRow, Rows
+from paceline.sources.histories.rows import WITHDRAWN, RequestRow, Rows
 from paceline.sources.histories.timeline import Timeline
 
 _CALLS = {"tool", "command", "use_mcp_server", "browser_action_launch"}
@@ -19,6 +21,7 @@ _OUTPUT = {"text", "reasoning", *_CALLS, *_ENDS}
 _RESULTS = {"api_req_started", "command_output", "mcp_server_response"}
 _REQUESTS = {"api_req_started", "deleted_api_reqs", "subagent_usage"}
 _EDITS = {"editedExistingFile", "newFileCreated", "fileDeleted"}
+_TASK_ID = re.compile(r"\b\d{13}\b")
 _OWN_KEY = re.compile(rb'"say"\s*:\s*"(?:task|text|api_req_started)"')
 
 
@@ -51,14 +54,19 @@ def recognises(path: Path, head: bytes) -> bool:
 
 
 class Reader(reader.Reader):
+    KEEPS_ITS_PLACE: ClassVar[bool] = True
+
     timeline: Timeline = field(default_factory=lambda: Timeline(HARNESS))
+    counted: set[int] = set()
+    """The times of the requests that earlier readings found."""
 
     def timelines(self) -> list[Timeline]:
         return [self.timeline]
 
     def read(self, source: reader.Source, rows: Rows) -> None:
-        timeline, model = self.timeline, Model()
-        timeline.session = reader.as_text(os.path.basename(os.path.dirname(source.path)))
+        folder = reader.as_text(os.path.basename(os.path.dirname(source.path)))
+        timeline = self.timeline = Timeline(HARNESS, found[0] if (found := _TASK_ID.search(folder)) else folder)
+        model, previous_ms = Model(), 0
         for entry in read_document(source.path, list[Entry], source.skipped):
             name, model = entry.ask or entry.say, entry.model_info or model
             if entry.ts is None:
@@ -70,7 +78,15 @@ class Reader(reader.Reader):
                     source.skip("Cline request whose usage is not valid JSON")
                 elif (row := self._request(usage, model, entry.ts)).is_used():
                     rows.requests.append(row)
+                    self.counted.add(entry.ts)
+                    if name == "deleted_api_reqs":  # restoring a checkpoint replaces requests with their sum
+                        self._withdraw({ms for ms in self.counted if previous_ms < ms < entry.ts}, rows)
+            previous_ms = entry.ts
         timeline.flush(rows)
+
+    def _withdraw(self, times: set[int], rows: Rows) -> None:
+        self.counted -= times
+        rows.requests += [replace(self._request(Usage(), Model(), ms), version=WITHDRAWN) for ms in times]
 
     def _event(self, entry: Entry, ms: int, model: str | None, rows: Rows) -> None:
         timeline, name = self.timeline, entry.ask or entry.say

@@ -1,5 +1,6 @@
 """Codex CLI's rollouts: one thread in each JSON Lines file."""
 
+import os
 import re
 from datetime import datetime
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from msgspec import field
 from msgspec.structs import replace
 
-from paceline.sources.histories import reader
+from paceline.sources.histories import reader, spans
 from paceline.sources.histories.codex_lines import Line, Origin, Part, Payload, RateLimits, Subagent, Usage
 from paceline.sources.histories.fields import NOTHING, UNKNOWN_RECORD, known, ms_of, peek
 from paceline.sources.histories.rows import UNKNOWN, WITHDRAWN, LimitRow, RequestRow, Rows
@@ -24,6 +25,7 @@ _BOOKKEEPING = {
 _UPKEEP = {"compact", "memory_consolidation"}
 _OWN_LINE = re.compile(rb'"type"\s*:\s*"(?:session_meta|response_item|event_msg)"|"record_type"\s*:\s*"state"')
 _UUID7 = re.compile("([0-9a-f]{8})-([0-9a-f]{4})-7")
+_THREAD = re.compile("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EXIT_CODE = re.compile(rb'(?:Process exited with code |Exit code: |exit_code\\":)(-?\d+)')
 _REMEMBERED = 64
 
@@ -32,7 +34,7 @@ def recognises(path: Path, head: bytes) -> bool:
     return bool(_OWN_LINE.search(head))
 
 
-class Reader(reader.Reader):
+class Reader(spans.Reader):
     timeline: Timeline = field(default_factory=lambda: Timeline(HARNESS))
     thread: str | None = None
     provider: str | None = None
@@ -64,10 +66,11 @@ class Reader(reader.Reader):
             for line in batch:
                 if line.payload is None:
                     bare_lines += 1
-                elif line.type == "turn_context":
+                    continue
+                if self.thread is None:
+                    self._begin(_own_meta(line.type, line.payload, source))
+                if line.type == "turn_context":
                     self._context(line.payload)
-                elif line.type == "session_meta" and self.thread is None:
-                    self._begin(line.payload)
                 elif not (self.copying and self._is_copy(line, line.payload)):
                     self._line(line, line.payload, source, rows)
         if bare_lines and self.thread is None:
@@ -99,6 +102,7 @@ class Reader(reader.Reader):
 
     def _context(self, context: Payload) -> None:
         self.model, self.effort, self.service_tier = context.model or self.model, context.effort, context.service_tier
+        self.timeline.project = self.timeline.project or context.cwd
         self.timeline.upkeep |= context.model == "codex-auto-review"
 
     def _is_copy(self, line: Line, payload: Payload) -> bool:
@@ -116,7 +120,7 @@ class Reader(reader.Reader):
         if line.type == "response_item":
             self._item(payload, ms_of(line.timestamp))
         elif line.type == "event_msg":
-            self._event(payload, line.timestamp, source, rows)
+            self._event(payload, line.timestamp, rows)
         elif line.type == "token_usage_record":
             self._record(payload, ms_of(line.timestamp), rows)
         elif line.type not in _BOOKKEEPING:
@@ -138,10 +142,10 @@ class Reader(reader.Reader):
         elif item.type == "reasoning" or (item.type == "message" and item.role == "assistant"):
             timeline.output(ms, self.model, self.effort)
 
-    def _event(self, event: Payload, moment: datetime | None, source: reader.Source, rows: Rows) -> None:
+    def _event(self, event: Payload, moment: datetime | None, rows: Rows) -> None:
         kind, item = event.type, event.item
         if kind == "token_count":
-            self._count(event, ms_of(moment), source, rows)
+            self._count(event, ms_of(moment), rows)
         elif kind == "task_started":
             self.task_open = True
         elif kind == "user_message":
@@ -172,7 +176,7 @@ class Reader(reader.Reader):
             self.tallied[f"{what} {call}"] = None
             self.timeline.tally(**{what: 1})
 
-    def _count(self, event: Payload, ms: int, source: reader.Source, rows: Rows) -> None:
+    def _count(self, event: Payload, ms: int, rows: Rows) -> None:
         if event.rate_limits and ms >= 0:
             self._limits(event.rate_limits, ms, rows)
         if not (event.info and (usage := event.info.last_token_usage)):
@@ -181,7 +185,7 @@ class Reader(reader.Reader):
         if running_sum == self.running_sum:
             return
         self.running_sum, counts = running_sum, str(usage)
-        row = self._request(f"{self.thread or source.path} {running_sum}", usage, ms)
+        row = self._request(f"{self.thread} {running_sum}", usage, ms)
         if self.records.get(counts):
             self.records[counts] -= 1
             rows.requests.append(_withdrawn(row))
@@ -232,6 +236,17 @@ class Reader(reader.Reader):
                 if last is None or last.used_millionths != row.used_millionths:
                     rows.limits.append(row)
                 self.limits[row.window_s] = row
+
+
+def _own_meta(type: str, first: Payload, source: reader.Source) -> Payload:
+    """Where the first line is lost, the file's name tells the thread, and another's `session_meta` a fork."""
+    name = reader.as_text(os.path.basename(source.path))
+    thread = match[0] if (match := _THREAD.search(name)) else None
+    if type != "session_meta":
+        return Payload(id=thread or name, cwd=first.cwd)
+    if thread not in (None, first.id) and first.id and source.lost_its_first_line():
+        return replace(first, id=thread, session_id=None, forked_from_id=str(first.id), source=NOTHING)
+    return replace(first, id=first.id or thread or name)
 
 
 def _withdrawn(row: RequestRow) -> RequestRow:

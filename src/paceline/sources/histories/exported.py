@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-from msgspec.structs import fields
+from msgspec import msgpack
 
 from paceline.durations import MAX_SECONDS
-from paceline.export_rows import ALL_COLUMNS
+from paceline.export_rows import ALL_COLUMNS, ExportRow
 from paceline.files import StrPath
 from paceline.problems import Skipped
 from paceline.records import After, Before, Kind, Outcome, Risk, Run, Size, Unit
-from paceline.sources.exports import column_in, family_of, read_tables
-from paceline.sources.histories import reader
-from paceline.sources.histories.ready_made import key_of_id
-from paceline.sources.histories.rows import ROW_TYPES, UNKNOWN, Rows
-from paceline.tables import Ints, Labels, Mask, RequestTable
+from paceline.sources.decoding import REJECTED, decoder_of
+from paceline.sources.exports import column_in, family_of, is_json_lines, json_tables, read_tables
+from paceline.sources.histories import reader, spans
+from paceline.sources.histories.fields import MAX_MS
+from paceline.sources.histories.merge import packed_column
+from paceline.sources.histories.rows import ROW_TYPES, UNKNOWN, Chunk, Rows, key_of_id
+from paceline.tables import Column, Ints, Labels, Mask, RequestTable
 
 _LARGEST = 1 << 53
 _REQUIRED = {
@@ -46,28 +48,23 @@ def recognises(path: Path, head: bytes) -> bool:
     return family_of(path, head) == "histories"
 
 
-class Reader(reader.Reader):
+class Reader(spans.Reader):
     def read(self, source: reader.Source, rows: Rows) -> None:
         """A file that is refused part-way adds nothing."""
-        found = Rows()
-        for record, table in _records(source.path, source.skipped):
-            kind = ROW_TYPES[f"{record}s"]
-            getattr(found, f"{record}s").extend(map(kind, *(_stored(table, f.name, f.default) for f in _FIELDS[kind])))
-        for run in found.runs:
-            if run.outcome == "running":  # there, and then
-                run.outcome = "unknown"
-        rows.requests += found.requests
-        rows.runs += found.runs
-        rows.limits += found.limits
+        path, skipped = source.path, source.skipped
+        tables = json_tables(source.batches(ExportRow), path, skipped) if is_json_lines(path) else None
+        records = _records(tables or read_tables(path, skipped), path, skipped)
+        rows.chunks += [(f"{record}s", _chunk(f"{record}s", table)) for record, table in records]
 
-
-_FIELDS = {kind: fields(kind) for kind in ROW_TYPES.values()}
+    def read_on_all_cores(self, source: reader.Source, rows: Rows) -> None:
+        (super().read_on_all_cores if is_json_lines(source.path) else self.read)(source, rows)
 
 
 def read_runs(paths: Iterable[StrPath], skipped: Skipped) -> list[Run]:
     """Each run once; of two copies the later wins."""
     runs: dict[str, Run] = {}
-    for table in (table for path in paths for record, table in _records(path, skipped) if record == "run"):
+    records = (pair for path in paths for pair in _records(read_tables(path, skipped), path, skipped))
+    for table in (table for record, table in records if record == "run"):
         values: dict[str, Any] = dict.fromkeys(ALL_COLUMNS, repeat(None))
         values |= {name: table.values(name) for name in table.columns}
         befores, afters = (map(part, *map(values.__getitem__, part.__struct_fields__)) for part in (Before, After))
@@ -76,8 +73,8 @@ def read_runs(paths: Iterable[StrPath], skipped: Skipped) -> list[Run]:
     return list(runs.values())
 
 
-def _records(path: StrPath, skipped: Skipped) -> Iterator[tuple[str, RequestTable]]:
-    for table in read_tables(path, skipped):
+def _records(tables: Iterable[RequestTable], path: StrPath, skipped: Skipped) -> Iterator[tuple[str, RequestTable]]:
+    for table in tables:
         left = len(table)
         for record in _REQUIRED:
             if (rows := table.labels("record").among(record)).any() and (rows := rows & _complete(record, table)).any():
@@ -99,17 +96,37 @@ def _complete(record: str, table: RequestTable) -> Mask:
     return np.asarray(np.logical_and.reduce(checks))
 
 
-def _stored(table: RequestTable, field: str, default: object) -> Iterable[Any]:
-    name, scale = _EXPORTED_AS.get(field, (field, 1))
-    column = table.columns.get(name)
-    if column is None:
-        return repeat(default)
-    if isinstance(column, Labels):
-        if field not in ("key", "run"):
-            return column.tolist()
-        return list(_keys(column.names)[column.codes].tolist())
-    numbers = column // 10**6 if name.endswith("_ns") else column if scale == 1 else np.rint(column * scale)
-    return list(np.where((numbers >= 0) & (numbers < _LARGEST), numbers, UNKNOWN).astype(np.int64).tolist())
+def _chunk(type: str, table: RequestTable) -> bytes:
+    columns: dict[str, Column] = {}
+    for field in ROW_TYPES[type].__struct_fields__:
+        name, scale = _EXPORTED_AS.get(field, (field, 1))
+        column = table.columns.get(name)
+        if field == "seen_ms" and type != "limits":
+            columns[field] = np.full(len(table), MAX_MS)  # so that a transcript's equal row wins
+        elif isinstance(column, Labels):
+            if field == "outcome":  # it was running there, and then
+                column = Labels(column.codes, ["unknown" if word == "running" else word for word in column.names])
+            columns[field] = _keys(column.names)[column.codes] if field in ("key", "run") else column
+        elif column is not None:
+            numbers = column // 10**6 if name.endswith("_ns") else column if scale == 1 else np.rint(column * scale)
+            columns[field] = np.where((numbers >= 0) & (numbers < _LARGEST), numbers, UNKNOWN).astype(np.int64)
+    if type == "runs" and "gaps_ms" in table.columns:
+        columns["gap_count"], columns["gaps"] = _gaps(table)
+    return msgpack.encode(Chunk(len(table), {name: packed_column(column) for name, column in columns.items()}))
+
+
+def _gaps(runs: RequestTable) -> tuple[Ints, Ints]:
+    """Each run's number of gaps, and all of them. Those that miss its length were cut or edited, and are left out."""
+    counts, gaps, decode = [], [], decoder_of(list[int]).decode
+    ends = (runs.values(name) for name in ("start_ns", "end_ns"))
+    for text, start, end in zip(runs.values("gaps_ms"), *ends, strict=True):
+        counts.append(UNKNOWN)
+        if text and start and end:
+            with suppress(*REJECTED):
+                if sum(map(abs, own := decode(f"[{text.replace(' ', ',')}]"))) * 10**6 == end - start:
+                    counts[-1] = len(own)
+                    gaps += own
+    return np.array(counts, np.int64), np.array(gaps, np.int64)
 
 
 def _keys(ids: Sequence[str | None]) -> Ints:

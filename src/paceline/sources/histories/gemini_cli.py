@@ -1,6 +1,5 @@
 """Gemini CLI's chats: JSON Lines in which a message is appended again whenever it changes, or one object."""
 
-import os
 import re
 from contextlib import suppress
 from datetime import datetime
@@ -19,6 +18,7 @@ from paceline.sources.histories.timeline import Timeline
 HARNESS = "gemini-cli"
 _NOT_TYPED = ("<session_context>", "<hook_context>", "Please continue.")
 _OWN_KEYS = re.compile(rb'"projectHash"\s*:')
+_OWN_TYPE = re.compile(rb'"type"\s*:\s*"gemini"')
 
 
 class Tokens(Struct, gc=False):
@@ -80,7 +80,7 @@ class Message(Struct, gc=False, array_like=True):
 
 
 def recognises(path: Path, head: bytes) -> bool:
-    return bool(_OWN_KEYS.search(head)) and b'"sessionId"' in head
+    return bool((_OWN_KEYS.search(head) and b'"sessionId"' in head) or (_OWN_TYPE.search(head) and b'"tokens"' in head))
 
 
 class Reader(reader.Reader):
@@ -95,8 +95,9 @@ class Reader(reader.Reader):
         whole = plain_name(source.path).endswith(".json")
         for batch in [[read_document(source.path, Line, source.skipped)]] if whole else source.batches(Line):
             for line in batch:
-                if line.session_id:
+                if self.timeline.session is None:
                     self._begin(line, source.path)
+                if line.session_id or line.messages:
                     for message in line.messages:
                         self._take(message, rows)
                 elif line.id and line.type in ("user", "gemini", "info", "warning", "error"):
@@ -109,20 +110,18 @@ class Reader(reader.Reader):
         self._replay(before, rows)
 
     def _begin(self, header: Line, path: str) -> None:
-        timeline, folder = self.timeline, os.path.dirname(path)
-        if timeline.session is None:
-            timeline.session = header.session_id
-            if header.kind == "subagent":
-                timeline.unit = "subagent"
-                if os.path.basename(os.path.dirname(folder)) == "chats":
-                    timeline.session, folder = os.path.basename(folder), os.path.dirname(folder)
-                timeline.link = _link(timeline.session, header.session_id)
-                timeline.session = reader.as_text(timeline.session or "")
-            if os.path.basename(folder) == "chats":
-                timeline.project = reader.as_text(os.path.basename(os.path.dirname(folder)))
-                with suppress(OSError):
-                    root = Path(folder).with_name(".project_root").read_text("utf-8", "replace").strip()
-                    timeline.project = root or timeline.project
+        """Where the header is lost, the file's place tells whether it is a sub-agent's."""
+        timeline, file = self.timeline, Path(reader.as_text(path))
+        nested = file.parent.parent.name == "chats"
+        timeline.session = own = header.session_id or file.name.partition(".")[0]
+        if header.kind == "subagent" or (nested and not header.session_id):
+            timeline.unit, timeline.session = "subagent", file.parent.name if nested else own
+            timeline.link = _link(timeline.session, own)
+        if (chats := file.parent.parent if nested else file.parent).name == "chats":
+            timeline.project = chats.parent.name
+            with suppress(OSError):
+                root = chats.with_name(".project_root").read_text("utf-8", "replace").strip()
+                timeline.project = root or timeline.project
 
     def _take(self, line: Line, rows: Rows) -> None:
         parts = [Part(part) if isinstance(part, str) else part for part in _listed(line.content)]

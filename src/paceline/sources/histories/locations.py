@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 
@@ -138,7 +139,12 @@ def _file(format: str, path: str, status: os.stat_result) -> File:
     # SQLite keeps recent rows beside the database, and a mere reader can leave that file empty.
     if format == "opencode" and os.path.exists(path + "-wal") and (log := os.stat(path + "-wal")).st_size:
         size, times = size + log.st_size, times + log.st_mtime_ns
-    return File(format, path, size, xxh3_64_intdigest(path.encode("utf-8", "replace"), times + (size << 32)) >> 1)
+    elif format == "opencode-files":  # a session's own file need not change with its messages
+        with suppress(OSError), os.scandir(Path(path).parents[2] / "message" / Path(path).stem) as messages:
+            times += sum(message.stat().st_mtime_ns for message in messages)
+    return File(
+        format, path, size, xxh3_64_intdigest(path.encode("utf-8", "replace"), (times + (size << 32)) % 2**64) >> 1
+    )
 
 
 def _matching(folders: Iterable[Path], pattern: str) -> list[Path]:

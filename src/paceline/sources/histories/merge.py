@@ -64,10 +64,10 @@ class Sightings:
 
     def packed(self, rows: NDArray[np.intp]) -> bytes:
         """One chunk of just these rows, which are in ascending order."""
-        columns = {name: _packed(self.column(name, rows)) for name in self._types if self.has(name)}
+        columns = {name: packed_column(self.column(name, rows)) for name in self._types if self.has(name)}
         if self.has("gaps"):
             gaps, owners = self.gaps()
-            columns["gaps"] = _packed(gaps[np.isin(owners, rows)])
+            columns["gaps"] = packed_column(gaps[np.isin(owners, rows)])
         return msgpack.encode(Chunk(len(rows), columns))
 
 
@@ -151,7 +151,7 @@ def _unpacked(packed: Packed) -> NDArray[Any]:
     return np.frombuffer(packed.data, f"<i{packed.width}")
 
 
-def _packed(column: Column) -> Packed:
+def packed_column(column: Column) -> Packed:
     values, names = (column.codes, list(column.names)) if isinstance(column, Labels) else (column, None)
     narrow = np.ascontiguousarray(values, "<i4" if np.abs(values).max(initial=0) < 2**31 else "<i8")
     return Packed(narrow.itemsize, memoryview(narrow.tobytes()), names)

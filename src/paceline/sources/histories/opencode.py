@@ -4,21 +4,32 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
+
+from msgspec import Struct
 
 from paceline.problems import Refused, Skipped
 from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, salvage
 from paceline.sources.histories import reader
 from paceline.sources.histories.opencode_session import Message, Part, Session, read_session, root_of
-from paceline.sources.histories.rows import Rows
+from paceline.sources.histories.rows import Chunks, Rows
 from paceline.sources.histories.timeline import Timeline
+from paceline.sources.parallel import MAX_WORKERS, map_pieces
 
 T = TypeVar("T")
 
 WAIT_S = 1.0
+PAIR_BYTES = 64 << 20
+"""The part of a database that is worth two pieces of work."""
 _USES_LOG = b"\x02"
 _CONTENT = ("message", "part", "session_message")
+_UNKNOWN_FORMAT = "OpenCode database in an unknown format"
+_Range = tuple[str | bytes, str | bytes]
+_ALL: _Range = ("", b"")
+"""Of session ids. SQLite sorts any bytes after all text."""
 
 
 def recognises(path: Path, head: bytes) -> bool:
@@ -26,85 +37,105 @@ def recognises(path: Path, head: bytes) -> bool:
     return head.startswith(b"SQLite format 3\0") and named
 
 
+class Seen(Struct, array_like=True, gc=False):
+    """A session when it was last read."""
+
+    state: str
+    """A summary of its rows that changes whenever they do."""
+    faults: dict[str, int]
+    unfinished: Timeline | None
+
+
 class Reader(reader.Reader):
     KEEPS_ITS_PLACE: ClassVar[bool] = True
+    DIVISIBLE: ClassVar[bool] = True
 
-    states: dict[str, str] = {}
-    """For each session, a summary of its rows that changes whenever they do."""
-    faults: dict[str, dict[str, int]] = {}
-    unfinished: dict[str, Timeline] = {}
+    sessions: dict[str, Seen] = {}
 
     def timelines(self) -> list[Timeline]:
-        return list(self.unfinished.values())
+        return [seen.unfinished for seen in self.sessions.values() if seen.unfinished]
 
     def read(self, source: reader.Source, rows: Rows) -> None:
-        try:
-            with _snapshot(source.path) as db:
-                self._read(db, source, rows)
-        except sqlite3.Error as error:
-            known = getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_ERROR
-            raise Refused(
-                f"{source.path}: {f'OpenCode: {error}' if known else 'OpenCode database in an unknown format'}"
-            ) from None
+        self._take([self._changes(source.path, _ALL)], source, rows)
 
-    def _read(self, db: sqlite3.Connection, source: reader.Source, rows: Rows) -> None:
-        tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
-        if not tables & {"message", "session_message"}:
-            raise Refused(f"{source.path}: OpenCode database in an unknown format")
-        states = _states(db, tables)
-        for session, upgraded in _sessions(db, tables, states):
-            if (state := repr(states[session.id])) != self.states.get(session.id):
-                faults = Skipped()
-                messages = (_messages_v2 if upgraded else _messages_v1)(db, session.id, faults)
-                timeline = read_session(session, messages, rows)
-                self.states[session.id] = state
-                self.faults.pop(session.id, None)
-                self.unfinished.pop(session.id, None)
-                if faults.counts:
-                    self.faults[session.id] = faults.counts
-                if timeline.unfinished():
-                    self.unfinished[session.id] = timeline
-        for counts in self.faults.values():
-            for reason, count in counts.items():
+    def read_on_all_cores(self, source: reader.Source, rows: Rows) -> None:
+        with _snapshot(source.path) as (db, tables):
+            ids = sorted(_headers(db, tables, "session") | _headers(db, tables, "session_v2"))
+        size = os.path.getsize(source.path)
+        step = len(ids) // min(2 * (size // PAIR_BYTES + 1), MAX_WORKERS) + 1
+        ranges = list(pairwise([_ALL[0], *ids[step::step], _ALL[1]]))
+        self._take(list(map_pieces(partial(self._changes, source.path), ranges, size)), source, rows)
+
+    def _take(self, changes: list[tuple[dict[str, Seen], Chunks]], source: reader.Source, rows: Rows) -> None:
+        for sessions, chunks in changes:
+            self.sessions |= sessions
+            rows.chunks += chunks
+        for seen in self.sessions.values():
+            for reason, count in seen.faults.items():
                 source.skipped.add(reason, source.path, count)
+
+    @reader.without_collector()
+    def _changes(self, path: str, ids: _Range) -> tuple[dict[str, Seen], Chunks]:
+        changed, rows = {}, Rows()
+        with _snapshot(path) as (db, tables):
+            states = _states(db, tables, ids)
+            for session, upgraded in _sessions(db, tables, states):
+                state, before = repr(states[session.id]), self.sessions.get(session.id)
+                if before is None or before.state != state:
+                    faults = Skipped()
+                    messages = (_messages_v2 if upgraded else _messages_v1)(db, session.id, faults)
+                    timeline = read_session(session, messages, rows)
+                    changed[session.id] = Seen(state, faults.counts, timeline if timeline.unfinished() else None)
+        rows.stamp()
+        return changed, rows.packed()
 
 
 @contextmanager
-def _snapshot(path: str) -> Iterator[sqlite3.Connection]:
-    """Recent rows are in the log. Where there is none, even a reader would make one, unless it takes no locks."""
+def _snapshot(path: str) -> Iterator[tuple[sqlite3.Connection, set[str]]]:
+    """The database and its tables' names."""
+    # Recent rows are in the log. Where there is none, even a reader would make one, unless it takes no locks.
     with open(path, "rb") as file:
         at_rest = file.read(19)[18:] == _USES_LOG and not os.path.exists(f"{path}-wal")
         changed_ns = os.fstat(file.fileno()).st_mtime_ns
     address = f"{Path(path).as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
-    with closing(sqlite3.connect(address, WAIT_S, uri=True)) as db:
-        db.execute("BEGIN")
-        yield db
+    try:
+        with closing(sqlite3.connect(address, WAIT_S, uri=True)) as db:
+            db.execute("BEGIN")
+            tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+            if not tables & {"message", "session_message"}:
+                raise Refused(f"{path}: {_UNKNOWN_FORMAT}")
+            yield db, tables
+    except sqlite3.Error as error:
+        known = getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_ERROR
+        raise Refused(f"{path}: {f'OpenCode: {error}' if known else _UNKNOWN_FORMAT}") from None
     if at_rest and os.stat(path).st_mtime_ns != changed_ns:
         raise Refused(f"{path}: OpenCode changed its database while it was being read")
 
 
-def _states(db: sqlite3.Connection, tables: set[str]) -> dict[str, dict[str, Any]]:
+def _states(db: sqlite3.Connection, tables: set[str], ids: _Range) -> dict[str, dict[str, Any]]:
     states: dict[str, dict[str, Any]] = {}
     for table in filter(tables.__contains__, _CONTENT):
-        for session, *state in db.execute(f"SELECT session_id, count(*), total(time_updated) FROM {table} GROUP BY 1"):
+        query = f"SELECT session_id, count(*), total(time_updated) FROM {table}"
+        for session, *state in db.execute(f"{query} WHERE session_id >= ? AND session_id < ? GROUP BY 1", ids):
             states.setdefault(str(session), {})[table] = state
     return states
+
+
+def _headers(db: sqlite3.Connection, tables: set[str], table: str) -> dict[str, list[Any]]:
+    query = f"SELECT id, parent_id, directory, time_created FROM {table}"
+    return {str(id): rest for id, *rest in db.execute(query)} if table in tables else {}
 
 
 def _sessions(
     db: sqlite3.Connection, tables: set[str], states: dict[str, dict[str, Any]]
 ) -> Iterator[tuple[Session, bool]]:
     """Each session that has messages, and whether they are in the tables of 2.x."""
-    old, new = (
-        {str(id): rest for id, *rest in db.execute(f"SELECT id, parent_id, directory, time_created FROM {table}")}
-        if table in tables
-        else {}
-        for table in ("session", "session_v2")
-    )
-    parents = {id: row[0] and str(row[0]) for id, row in (old | new).items()}
+    old, new = _headers(db, tables, "session"), _headers(db, tables, "session_v2")
+    either = old | new
+    parents = {id: row[0] and str(row[0]) for id, row in either.items()}
     for id, state in states.items():
         upgraded = "session_message" in state and (id in new or "message" not in state)
-        _, directory, created = (new.get(id) if upgraded else old.get(id)) or (old | new).get(id, [None] * 3)
+        _, directory, created = (new.get(id) if upgraded else old.get(id)) or either.get(id, [None] * 3)
         if upgraded or "message" in state:
             folder = directory if isinstance(directory, str) else None
             yield Session(id, root_of(id, parents), folder, created if isinstance(created, int) else 0), upgraded

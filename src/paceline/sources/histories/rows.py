@@ -5,12 +5,13 @@ A row is one sighting: the same request or run may be seen many times, in part o
 fields that were added after it was written. Unknown numbers are -1, and times are milliseconds.
 """
 
+import re
 from array import array
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct, msgpack
-from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
 UNKNOWN = -1
@@ -25,6 +26,11 @@ def key_of(identity: str) -> int:
 
 def id_of(key: int) -> str:
     return f"{key:016x}"
+
+
+def key_of_id(id: str) -> int:
+    """An id of paceline's own is its key, spelt out."""
+    return int(id, 16) if re.fullmatch("[0-7][0-9a-f]{15}", id) else key_of(id)
 
 
 class RequestRow(Struct, gc=False, array_like=True):
@@ -133,6 +139,10 @@ class Chunk(Struct):
     columns: dict[str, Packed]
 
 
+Chunks = list[tuple[str, bytes]]
+"""Each a type of row and an encoded `Chunk`."""
+
+
 class Rows:
     """All that one reading found."""
 
@@ -143,13 +153,34 @@ class Rows:
         self.limits: list[LimitRow] = []
         self.gaps: list[int] = []
         """Between each run's events, uncapped; negative where the agent waited for the person."""
+        self.chunks: Chunks = []
+        """Rows that came packed."""
 
-    def packed(self) -> dict[str, bytes]:
-        """An encoded `Chunk` for each type of row that was found."""
+    def last_ms(self, first_request: int = 0, first_run: int = 0) -> int:
+        return max([row.end_ms for row in self.runs[first_run:] or self.requests[first_request:]], default=0)
+
+    def stamp(self, first_request: int = 0, first_run: int = 0) -> None:
+        """Set `seen_ms` in the rows from these on, which are one file's."""
+        seen_ms = self.last_ms(first_request, first_run)
+        for request in self.requests[first_request:]:
+            request.seen_ms = seen_ms
+        for run in self.runs[first_run:]:
+            run.seen_ms = seen_ms
+
+    def packed(self) -> Chunks:
         chunks = {name: _chunk(rows) for name in ROW_TYPES if (rows := getattr(self, name))}
         if self.gaps:
             chunks["runs"].columns["gaps"] = _integers(self.gaps)
-        return {name: msgpack.encode(chunk) for name, chunk in chunks.items()}
+        return self.chunks + [(name, msgpack.encode(chunk)) for name, chunk in chunks.items()]
+
+
+def stamped(chunks: Chunks, seen_ms: int) -> Chunks:
+    """`Rows.stamp` for rows that had to be packed before their file's end was known."""
+    decoded = [(name, msgpack.decode(blob, type=Chunk)) for name, blob in chunks]
+    for name, chunk in decoded:
+        if name in ("requests", "runs"):
+            chunk.columns["seen_ms"] = _integers([seen_ms] * chunk.length)
+    return [(name, msgpack.encode(chunk)) for name, chunk in decoded]
 
 
 def links_in(blob: bytes) -> list[LinkRow]:
@@ -163,12 +194,16 @@ def links_in(blob: bytes) -> list[LinkRow]:
 
 def _chunk(rows: Sequence[Struct]) -> Chunk:
     columns = {}
-    for name, values in zip(rows[0].__struct_fields__, zip(*map(astuple, rows), strict=True), strict=True):
+    for name in rows[0].__struct_fields__:
+        values = list(map(attrgetter(name), rows))
         first = values[0]
-        if first in (None, UNKNOWN) and values.count(first) == len(values):
+        same = values[-1] == first and values.count(first) == len(values)
+        if same and first in (None, UNKNOWN):
             continue
         if isinstance(first, int):
             columns[name] = _integers(values)
+        elif same:
+            columns[name] = Packed(4, memoryview(bytes(4 * len(values))), [first])
         else:
             names = list(dict.fromkeys(values))
             places = dict(zip(names, range(len(names)), strict=True))

@@ -80,6 +80,18 @@ def add_tokens(runs: RunColumns, requests: Sightings, rows: NDArray[np.intp]) ->
         runs[name] = np.where(np.bincount(places, minlength=len(keys)) > 0, sums, np.asarray(runs[name]))
 
 
+def add_gaps(runs: RunColumns, seen: Sightings, rows: NDArray[np.intp]) -> None:
+    """As text, for an export: with them another machine can apply another idle cap."""
+    gaps, counts = seen.gaps()[0].tolist(), seen.ints("gap_count")
+    ends = np.cumsum(np.maximum(counts, 0))
+    texts = {
+        key: " ".join(map(str, gaps[end - count : end]))
+        for key, count, end in zip(*(column[rows].tolist() for column in (seen.ints("key"), counts, ends)), strict=True)
+        if count > 0
+    }
+    runs["gaps_ms"] = Labels.of(list(map(texts.get, np.asarray(runs["key"]).tolist())))
+
+
 def taken(runs: RunColumns, rows: Mask | NDArray[np.intp]) -> RunColumns:
     return _table(runs).take(rows).columns
 
