@@ -205,3 +205,10 @@ def test_every_field_of_a_call_has_a_column():
 def test_a_pipe_gets_the_rows_alone(process, history):
     piped = process("export", history, "--out", "/dev/stdout", "--format", "jsonl")
     assert {json.loads(line)["record"] for line in piped.out.splitlines()} == {"request", "run", "limit"}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_idle_cap_applies_to_exported_runs(cli, history, tmp_path, form):
+    out = exported(cli, history, tmp_path / f"work.{form}")
+    runs = cli("report", out, "--idle-cap", "4", "--json").json["runs"]
+    assert (runs["turn"]["active_s"], runs["subagent"]["active_s"]) == (3 * 4, 4)

@@ -15,7 +15,7 @@ from paceline.records import UsageLimit
 from paceline.render.export_files import WRITERS
 from paceline.sources.export_parts import Part
 from paceline.sources.registry import Family, Found, find
-from paceline.tables import Column, Labels, RequestTable, column_of
+from paceline.tables import REQUEST_COLUMNS, Column, Labels, RequestTable, column_of
 
 Rows = tuple[str, RequestTable]
 """A kind of record, and rows of it."""
@@ -67,7 +67,7 @@ def _histories(found: Found, skipped: Skipped) -> Iterator[Rows]:
     from paceline.jobs.history import load_tables
     from paceline.sources.histories.rows import id_of
 
-    requests, runs, limits = load_tables(found or None, skipped)
+    requests, runs, limits = load_tables(found or None, skipped, columns=[*REQUEST_COLUMNS, "gaps_ms"])
     yield "request", requests.take(np.argsort(requests.ints("end_ns"), kind="stable"))
     ids = list(map(id_of, np.asarray(runs["key"]).tolist()))
     yield "run", RequestTable(len(ids), {**runs, "id": Labels.of(ids)})
