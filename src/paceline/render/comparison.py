@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from textwrap import fill
 from typing import NamedTuple
 
 from paceline.metrics.comparison import Comparison
@@ -10,7 +9,7 @@ from paceline.metrics.noise import Change
 from paceline.metrics.points import Point
 from paceline.metrics.request_metrics import LATENCIES
 from paceline.render.latency import latency_figure
-from paceline.render.remarks import COLUMNS, merged, remarks, short
+from paceline.render.remarks import merged, remarks, short, wrapped
 from paceline.render.terminal import ABSENT, count, figure, paragraphs, percent, shown, skipped_block, table
 
 _SHORT_TITLES = {"e2e_norm_intvty": "E2E-norm.", "intvty": "intvty", "e2el": "E2EL", "ttft": "TTFT"}
@@ -28,10 +27,10 @@ class Section(NamedTuple):
 
 
 def comparison_text(result: Comparison) -> str:
-    blocks = ["\n".join(fill(shown(line), COLUMNS) for line in headline(result))]
+    blocks = ["\n".join(map(wrapped, headline(result)))]
     for title, rows, left in sections(result):
         fitted = [[*(short(cell, _MAX_NAME) for cell in row[:left]), *row[left:]] for row in rows]
-        blocks.append("\n".join(filter(None, [fill(shown(title), COLUMNS), table(fitted, left)])))
+        blocks.append("\n".join(filter(None, [wrapped(title), table(fitted, left)])))
     return paragraphs(*blocks, remarks(notes(result)), skipped_block(result.skipped, result.skipped_first_at))
 
 

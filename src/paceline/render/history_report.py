@@ -8,9 +8,9 @@ from paceline.metrics.history_report import Group, HistoryReport, OpenBlock, Ori
 from paceline.render.cost import unpriced_block, usd
 from paceline.render.limits import brief, limit_row
 from paceline.render.paths import path_parts
+from paceline.render.remarks import COLUMNS, short
 from paceline.render.terminal import ABSENT, count, counted, duration, figure, paragraphs, percent, shown, table
 
-WIDTH = 100
 SHORT_NAME, LONG_NAME = 20, 28
 """Names up to the first are never cut. Some figures give way to names up to the second."""
 MOST_ROWS = {"harness": 5, "model": 6, "project": 6, "day": 7}
@@ -175,13 +175,13 @@ def _grid(rows: Sequence[tuple[str, Group | None]], headings: Sequence[str]) -> 
     names = ["", *(shown(name) for name, _ in rows)]
 
     def room() -> int:
-        return WIDTH - sum(max(map(len, cells)) + 2 for cells in columns.values())
+        return COLUMNS - sum(max(map(len, cells)) + 2 for cells in columns.values())
 
     for heading in _FIRST_TO_GO:
         if room() < min(max(map(len, names)), LONG_NAME):
             columns.pop(heading, None)
     most = max(room(), SHORT_NAME)
-    clipped = [name if len(name) <= most else f"{name[: most - 11]}...{name[-8:]}" for name in names]
+    clipped = [short(name, most) for name in names]
     return table(list(zip(clipped, *columns.values(), strict=True)), indent="").lstrip("\n")
 
 

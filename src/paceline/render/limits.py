@@ -24,7 +24,7 @@ def limit_row(limit: LimitOutlook) -> list[str]:
     if limit.burn_per_hour:
         parts.append(f"{percent(limit.burn_per_hour)} an hour")
     if limit.reached_in_s:
-        parts.append(f"full in {brief(limit.reached_in_s)} at this pace")
+        parts.append(f"full in {brief(limit.reached_in_s)}")
     if limit.resets_in_s is not None:
         parts.append(f"resets in {brief(limit.resets_in_s)}")
     return [limit.harness, f"{window_name(limit.window_s)} limit", ", ".join(parts)]

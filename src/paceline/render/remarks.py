@@ -8,8 +8,13 @@ from paceline.render.terminal import shown
 COLUMNS = 100
 
 
+def wrapped(text: str, first: str = "", later: str = "") -> str:
+    """`first` and `later` indent the first line and the rest."""
+    return fill(shown(text), COLUMNS, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
+
+
 def remarks(notes: Sequence[str]) -> str:
-    lines = [fill(shown(note), COLUMNS, initial_indent="  ", subsequent_indent="    ") for note in notes]
+    lines = [wrapped(note, "  ", "    ") for note in notes]
     return "\n".join(["Notes", *lines]) if lines else ""
 
 

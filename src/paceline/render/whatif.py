@@ -1,10 +1,8 @@
 """`whatif` for the terminal."""
 
-from textwrap import fill
-
 from paceline.forecast.whatif import RANGE_PERCENT, Choice, Endpoint, Range, Recorded, WhatIf, compares_per_gpu
-from paceline.render.remarks import COLUMNS, merged, remarks, short
-from paceline.render.terminal import counted, duration, figure, paragraphs, percent, shown, skipped_block, table
+from paceline.render.remarks import merged, remarks, short, wrapped
+from paceline.render.terminal import counted, duration, figure, paragraphs, percent, skipped_block, table
 
 _CAUSES = {"prompt": "prompt length", "cached": "cache use", "output": "output length", "load": "requests in flight"}
 
@@ -26,7 +24,7 @@ def whatif_text(result: WhatIf) -> str:
     return paragraphs(
         _choice(result.choice, endpoints) if result.choice else "",
         _one(work, endpoints[0]) if len(endpoints) == 1 else _several(work, endpoints),
-        _wrapped(basis),
+        wrapped(basis),
         remarks(notes),
         skipped_block(result.skipped, result.skipped_first_at),
     )
@@ -74,9 +72,9 @@ def _one(work: Recorded, endpoint: Endpoint) -> str:
     causes = ", ".join(f"{_CAUSES[cause]} {percent(share)}" for cause, share in new.outside.items() if share)
     coverage = f"{percent(new.outside_share)} of your requests lie outside what the benchmark covered"
     return paragraphs(
-        _wrapped(_answer(endpoint)),
+        wrapped(_answer(endpoint)),
         table(rows),
-        _wrapped(
+        wrapped(
             f"Your mean request would take {duration(new.request_service_s)} of service and "
             f"{duration(new.request_queue_s)} of queueing. {coverage}{f' ({causes})' if causes else ''}."
         ),
@@ -106,7 +104,7 @@ def _several(work: Recorded, endpoints: list[Endpoint]) -> str:
         f"Change is a {RANGE_PERCENT}% range. Queueing is its share of the week's turns. Outside is the share of "
         "your requests that the benchmark did not cover, whose times are extrapolated."
     )
-    return paragraphs("Your turns at each run's speed", table(rows), _wrapped(key))
+    return paragraphs("Your turns at each run's speed", table(rows), wrapped(key))
 
 
 def _choice(choice: Choice, endpoints: list[Endpoint]) -> str:
@@ -116,7 +114,7 @@ def _choice(choice: Choice, endpoints: list[Endpoint]) -> str:
     if chosen is None:
         return f"No run{' that can be chosen' * any(endpoint.barred for endpoint in endpoints)} {limit}.{caveat}"
     p80 = chosen.retimed.turn_p80_s
-    return _wrapped(
+    return wrapped(
         f"{chosen.name} has the highest throughput{' per GPU' * choice.per_gpu} that {limit}: "
         f"{duration(p80.estimate)} ({duration(p80.low)} to {duration(p80.high)})."
         + " The range crosses the limit." * (p80.high > choice.max_p80_s)
@@ -126,7 +124,3 @@ def _choice(choice: Choice, endpoints: list[Endpoint]) -> str:
 
 def _row(title: str, now_s: float, new: Range) -> tuple[str, str, str, str]:
     return title, duration(now_s), duration(new.estimate), f"{duration(new.low)} to {duration(new.high)}"
-
-
-def _wrapped(text: str) -> str:
-    return fill(shown(text), COLUMNS, break_long_words=False, break_on_hyphens=False)
