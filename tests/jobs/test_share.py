@@ -122,3 +122,8 @@ def test_published_rows_are_valid_under_their_published_names(cli, shared_data, 
         target = tmp_path / f"4546788e7930eccd-2026-W{first}-2026-W45.jsonl"
         shutil.copyfile(shared_data / f"durations/agentpace/{name}.jsonl", target)
     assert cli("validate", tmp_path).out == "Valid: 3,430 rows in 2 files.\n"
+
+
+def test_a_file_name_is_not_made_into_a_folder(cli, tmp_path):
+    assert "takes a folder" in cli("share", "--write", "--out", tmp_path / "rows.jsonl").refusal
+    assert not (tmp_path / "rows.jsonl").exists()

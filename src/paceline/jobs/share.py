@@ -37,6 +37,9 @@ def share(
     *, since: Moment | None = None, drop_project: bool = False, write: bool = False, out: StrPath = "."
 ) -> Sharing:
     """Make the rows, and with `write` save them in the folder `out`. Every row passes `validate`."""
+    folder = Path(out).expanduser()
+    if folder.is_file() or folder.suffix == ".jsonl":
+        raise Refused(f"{out}: --out takes a folder, since the file's name is part of the format")
     since_ns = 0 if since is None else parse_span("--since", since, UTC, time.time_ns())[0]
     skipped, left_out, checker = Skipped(), Skipped(), Checker()
     runs = load_history(None, skipped, columns=["output_tokens"]).runs
@@ -61,7 +64,7 @@ def share(
         raise Refused(f"no run to share ({causes or ('none since then' if runs else 'found no agent history')})")
     # By session and not by time, which would tell the order of the sessions in a week.
     rows.sort(key=lambda row: (row.week, row.batch, row.offset_s, row.duration_s))
-    path = Path(out).expanduser() / file_name(str(rows[0].contributor), {str(row.week) for row in rows})
+    path = folder / file_name(str(rows[0].contributor), {str(row.week) for row in rows})
     if write:
         write_whole(path, msgspec.json.Encoder().encode_lines(rows))
     left_out.merge(skipped)
