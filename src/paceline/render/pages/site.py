@@ -34,7 +34,7 @@ def site_page(site: Site) -> str:
     units = {UNIT_TITLES[unit]: joined(_unit(unit, ranges)) for unit, ranges in site.units.items()}
     return document(
         "How long agents take",
-        heading("How long agents take", answer, "Active time, without waits for people, by model and kind of work."),
+        heading("How long agents take", answer, "Active time by model and kind of work, with no wait between turns."),
         choice("Unit", units, UNIT_TITLES[unit]),
         notes([], site.skipped),
     )
