@@ -160,11 +160,17 @@ def forwarding() -> Iterator[Row]:
         for version, (_, multiple) in NEMO.items():
             yield rate("64 connections, 1 kB prompts", got, version, "requests/s", at_least=multiple)
         got = in_turn(["ours", "0.3.0"], 1, 64, stream=True)
-        yield rate("64 streams (NeMo holds each until it ends)", got, "0.3.0", "chunks/s", CHUNKS)
+        yield rate(
+            "64 streams, at the mock's limit (NeMo holds each back and counts no tokens)",
+            got,
+            "0.3.0",
+            "chunks/s",
+            CHUNKS,
+        )
         got = in_turn(["ours", "0.3.0"], 1, 8, prompt_bytes=1 << 20)
         yield rate("8 connections, 1 MB prompts", got, "0.3.0", "requests/s")
         got = in_turn(["ours", "direct"], 0.5, 1000, stream=True)
-        yield rate("1,000 open streams", got, "direct", "chunks/s", CHUNKS)
+        yield rate("1,000 open streams, at the mock's limit", got, "direct", "chunks/s", CHUNKS)
 
 
 def restarting() -> Iterator[Row]:

@@ -197,6 +197,10 @@ def test_an_error_inside_a_stream_is_a_failure_and_is_passed_on(api, stream):
     assert (call["error"], call["passed"]) == ("error in a 200 reply", stream)
 
 
+def test_a_stream_that_ends_with_its_usage_needs_no_closing_event():
+    assert "error" not in read(sse(chunk("a"), {"choices": [], "usage": usage(3, 5)}))
+
+
 def test_keep_alives_and_empty_openings_are_no_first_token():
     role = {"choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}}]}
     assert not read(b": ping\n\n", sse({"type": "ping"}, role, chunk(finish="stop"), "[DONE]"))["spoke"]

@@ -43,7 +43,7 @@ def response_stats(traffic: Traffic, tally: Tally) -> dict[str, Any]:
         "last_request_time": max(last_s, nemo.last_request_time if nemo else 0),
         "inference_run_times": {name: _run_entry(run) for name, run in runs.items()},
         **{f"total_{kind}_tokens": tally.tokens[kind] for kind in ("prompt", "completion", "total")},
-        "retry_count": tally.retries,
+        "retry_count": None if nemo and not (processes or tally.retries) else tally.retries,  # NeMo cannot tell
     }
 
 

@@ -129,7 +129,7 @@ class Exchange:
             self.fail("upstream cut the reply short")
         elif reply and reply.stream:
             self._write(reply.end(), last=False)
-            if reading.events and not (reading.closed or reading.answered):
+            if reading.events and not reading.whole:
                 self.fail("upstream cut the reply short")
             else:
                 self.take_body(b"", last=True)

@@ -29,12 +29,18 @@ class Reading:
         self._timed_by_choice: dict[int, Usage] = {}
         self._reasons: dict[int, str | None] = {}
         self._last_finished = 0
+        self._summed = False
         self._tool_ids: dict[tuple[int, int], str | None] = {}
 
     @property
     def answered(self) -> bool:
         """Whether every choice has finished."""
         return len(self._reasons) >= self._per_prompt and all(self._reasons.values())
+
+    @property
+    def whole(self) -> bool:
+        """Whether a stream that stopped here would have said all that matters."""
+        return self.closed or self.answered or self._summed
 
     def fail(self) -> None:
         self.call.error, self.closed = ERROR_IN_REPLY, True
@@ -90,7 +96,7 @@ class Reading:
                 self._reasons[index] = None
             if (message := choice.delta or choice.message) and (message.tool_calls or message.function_call):
                 self._tools(index, message, whole=choice.delta is None)
-        timings = event.timings
+        timings, self._summed = event.timings, bare and not choices
         if event.usage is not None:
             # A lone choice's usage is its own (vLLM, SGLang, TGI), as is llama.cpp's usage-only chunk.
             if len(choices) > 1 or (bare and timings is None):

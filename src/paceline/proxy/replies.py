@@ -88,6 +88,6 @@ class Reply:
         reading = self.reading
         if not reading.events:
             return UNREADABLE
-        if self.stream and reading.call.api in _WITH_CLOSING_EVENT and not (reading.closed or reading.answered):
+        if self.stream and reading.call.api in _WITH_CLOSING_EVENT and not reading.whole:
             return ENDED_EARLY
         return None

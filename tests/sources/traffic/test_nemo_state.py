@@ -38,6 +38,7 @@ def test_complete_rows_give_exact_figures_and_are_left_intact(legacy):
     del expected["exact"]["count_by_run_id"]
     assert {name: got.response_stats[name] for name in expected["exact"]} == expected["exact"]
     assert (got.approximate, got.totals.total_tokens) == (None, expected["exact"]["total_total_tokens"])
+    assert got.response_stats["retry_count"] is None
     assert contents(folder) == before
 
 

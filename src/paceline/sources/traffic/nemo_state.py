@@ -12,7 +12,6 @@ from paceline.calls import METRICS_FILE, Call, Count, NemoState, RunTimes, Secon
 from paceline.problems import Refused, Skipped
 from paceline.records import NS_PER_S
 from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, read_document, salvage
-from paceline.sources.traffic.diskcache import entries
 from paceline.sources.traffic.usage import Usage, record_usage
 
 T = TypeVar("T")
@@ -146,6 +145,8 @@ def _is_database(path: Path) -> bool:
 
 
 def _database(path: Path, skipped: Skipped) -> NemoState:
+    from paceline.sources.traffic.diskcache import entries
+
     aggregate, rows = Aggregate(), []
     marks: list[str] = []
     for key, value in entries(path, skipped):

@@ -47,11 +47,6 @@ class Piece(NamedTuple):
     skipped: Skipped
 
 
-def recognises(path: Path, head: bytes) -> bool:
-    lines = head.split(b"\n", 8)[:8]
-    return any(all(key in line for key in (b'"problem_idx"', b'"status_code"', b'"session_id"')) for line in lines)
-
-
 def read_traffic(paths: Sequence[Path], skipped: Skipped) -> Recording:
     """All shards and benchmarks as one recording."""
     spans = [span for path in paths for span in split(path)]
