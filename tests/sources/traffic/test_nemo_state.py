@@ -112,6 +112,12 @@ def test_odd_rows_are_reported_and_nothing_is_unpickled_or_read_from_outside(tmp
     assert got.traffic[0].response_stats["count"] == 4
 
 
+def test_a_page_says_that_nemos_retries_are_unknown(tmp_path, cli):
+    write_cache(tmp_path / STATS, {"a": row(1, 2)})
+    assert cli("report", tmp_path, "--html", tmp_path / "page.html").code == 0
+    assert "retries unknown" in (tmp_path / "page.html").read_text("utf-8")
+
+
 def test_exact_sums_beat_averages(tmp_path):
     write_cache(tmp_path / STATS, aggregate(3, avg_completion_tokens=5, sum_completion_tokens=16, retry_count=0))
     assert report(tmp_path).totals.output_tokens == 16
