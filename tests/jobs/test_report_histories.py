@@ -215,7 +215,8 @@ def test_the_text_marks_a_cost_that_leaves_something_out(cli, history):
 def test_the_text_fits_and_names_stay_text(cli, history, by):
     claude_turn(history, "2026-04-02T10:00", session="s3", project="/" + "long" * 60, model="\x1b[2J[bold]" + "m" * 90)
     claude_turn(history, datetime.now(UTC) - timedelta(minutes=20), session="s4", input_tokens=10**10)
-    text = cli("report", history, *by).out
+    claude_turn(history, "2026-04-03T10:00", session="s5", project="/" + "語" * 60, model="語" * 60)
+    text = cli("report", history, *by).out.replace("語", "..")
     assert "\x1b" not in text
     assert max(map(len, text.splitlines())) <= 100, text
 

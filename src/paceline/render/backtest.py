@@ -1,12 +1,11 @@
 """A backtest for the terminal, and the sentences that its page shares."""
 
-from textwrap import fill
-
 from paceline.forecast.backtest.protocol import HOLDOUT, LEFT_OUT, SESSIONS, TIME
 from paceline.forecast.backtest.results import Backtest, Data, Selection, UnitBacktest
 from paceline.forecast.backtest.scores import Track
 from paceline.forecast.backtest.tracks import IN_SESSION, PRE_RUN
 from paceline.forecast.model import METHOD
+from paceline.render.remarks import wrapped
 from paceline.render.terminal import counted, figure, paragraphs, percent, skipped_block, table
 
 UNIT_NAMES = {"subagent": "Sub-agent runs", "turn": "Turns"}
@@ -58,7 +57,7 @@ def _unit(title: str, result: UnitBacktest) -> str:
     caption = f"Pinball loss of {METHOD} in seconds, lower is better; the last three columns are by session"
     missing = [f"  {name}: {split.could_not_run}" for name, split in result.splits.items() if split.could_not_run]
     return paragraphs(
-        "\n".join(fill(line, 100, break_on_hyphens=False) for line in lines),
+        "\n".join(map(wrapped, lines)),
         f"{caption}\n{table(rows, left=2)}" if len(rows) > 1 else "",
         f"Another method does better in {counted(len(result.losses), 'comparison')}; --out DIR lists them."
         if result.losses

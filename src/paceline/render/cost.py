@@ -2,7 +2,7 @@
 
 from paceline.metrics.cost import Cost
 from paceline.render.remarks import short
-from paceline.render.terminal import ABSENT, counted, shown, table
+from paceline.render.terminal import ABSENT, counted, table
 
 MOST_LISTED = 10
 
@@ -24,7 +24,7 @@ def unpriced_rows(cost: Cost) -> list[list[str]]:
 def unpriced_block(cost: Cost) -> str:
     if not cost.unpriced:
         return ""
-    rows = [[short(shown(model), 40), *cells] for model, *cells in unpriced_rows(cost)[:MOST_LISTED]]
+    rows = [[short(model, 40), *cells] for model, *cells in unpriced_rows(cost)[:MOST_LISTED]]
     more = len(cost.unpriced) - len(rows)
     heading = "Unpriced, so left out of the cost (give prices with --prices FILE)"
     return f"{heading}\n{table(rows, left=2)}" + f"\n  and {more:,} more" * bool(more)

@@ -1,21 +1,18 @@
 """A forecast for the terminal."""
 
-from textwrap import fill
-
 from paceline.forecast.estimate import Estimate, TaskEstimate
 from paceline.render.ranges import chance_text, range_text, rough
-from paceline.render.remarks import short
+from paceline.render.remarks import short, wrapped
 from paceline.render.terminal import counted, paragraphs, shown, skipped_block, table
 
 MOST_TASKS = 25
-WIDTH = 100
 
 
 def estimate_text(estimate: Estimate) -> str:
     left = [task for task in estimate.tasks if task.status != "done"]
     if not left:
         return "Every task is done."
-    warnings = [_wrapped(warning, "  ", "    ") for warning in estimate.warnings]
+    warnings = [wrapped(warning, "  ", "    ") for warning in estimate.warnings]
     return paragraphs(
         table(summary_rows(estimate, left), left=2, indent=""),
         _tasks(estimate, left) if len(estimate.tasks) > 1 else "",
@@ -62,7 +59,7 @@ def _tasks(estimate: Estimate, left: list[TaskEstimate]) -> str:
         rows.append([name, work, *times, f"{task.criticality:.0%}", f"{task.n + task.n_prior:,}"])
     path = [short(name, 24) for name in critical_chain(estimate)]
     more = f"\n  and {len(left) - len(listed):,} that are less often critical; --json lists all"
-    chain = _wrapped(f"Critical path: {' > '.join(path)}", "", "  ")
+    chain = wrapped(f"Critical path: {' > '.join(path)}", "", "  ")
     return table(rows, left=2) + more * (len(left) > len(listed)) + f"\n\n{chain}"
 
 
@@ -93,7 +90,3 @@ def _tokens(number: float) -> str:
 
 def _dollars(amount: float) -> str:
     return f"${amount:,.{0 if amount >= 10 else 2 if amount >= 0.01 else 4}f}"
-
-
-def _wrapped(text: str, first: str, later: str) -> str:
-    return fill(shown(text), WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)

@@ -8,8 +8,20 @@ from paceline.metrics.history_report import Group, HistoryReport, OpenBlock, Ori
 from paceline.render.cost import unpriced_block, usd
 from paceline.render.limits import brief, limit_row
 from paceline.render.paths import path_parts
-from paceline.render.remarks import COLUMNS, short
-from paceline.render.terminal import ABSENT, count, counted, duration, figure, paragraphs, percent, shown, table
+from paceline.render.remarks import short
+from paceline.render.terminal import (
+    ABSENT,
+    COLUMNS,
+    count,
+    counted,
+    duration,
+    figure,
+    paragraphs,
+    percent,
+    shown,
+    table,
+    width_of,
+)
 
 SHORT_NAME, LONG_NAME = 20, 28
 """Names up to the first are never cut. Some figures give way to names up to the second."""
@@ -178,7 +190,7 @@ def _grid(rows: Sequence[tuple[str, Group | None]], headings: Sequence[str]) -> 
         return COLUMNS - sum(max(map(len, cells)) + 2 for cells in columns.values())
 
     for heading in _FIRST_TO_GO:
-        if room() < min(max(map(len, names)), LONG_NAME):
+        if room() < min(max(map(width_of, names)), LONG_NAME):
             columns.pop(heading, None)
     most = max(room(), SHORT_NAME)
     clipped = [short(name, most) for name in names]

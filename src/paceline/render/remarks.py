@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from textwrap import fill
 
-from paceline.render.terminal import shown
-
-COLUMNS = 100
+from paceline.render.terminal import COLUMNS, shown, width_of
 
 
 def wrapped(text: str, first: str = "", later: str = "") -> str:
@@ -30,8 +28,12 @@ def merged(notes_by_name: Mapping[str, Iterable[str]]) -> list[str]:
 
 
 def short(text: str, most: int) -> str:
-    """Cut from the middle: names of runs and conversations tend to differ at their ends."""
-    return text if len(text) <= most else f"{text[: (most - 3) // 2]}...{text[-((most - 2) // 2) :]}"
+    """In `most` columns. Cut from the middle: names of runs and conversations tend to differ at their ends."""
+    cut = text = shown(text)
+    kept = min(most, len(text))
+    while width_of(cut) > most and kept > 4:
+        cut, kept = f"{text[: (kept - 3) // 2]}...{text[-((kept - 2) // 2) :]}", kept - 1
+    return cut
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 ABSENT = "-"
+COLUMNS = 100
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
@@ -18,10 +19,10 @@ def shown(text: object) -> str:
 def table(rows: Sequence[Sequence[object]], left: int = 1, indent: str = "  ") -> str:
     """Align `left` columns to the left and the rest to the right. A header is just the first row."""
     cells = [[shown(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - width_of(cell)) for cell, width in zip(row, widths, strict=True)]
         padded = [c + gap if i < left else gap + c for i, (c, gap) in enumerate(zip(row, gaps, strict=True))]
         lines.append((indent + "  ".join(padded)).rstrip())
     return "\n".join(lines)
@@ -65,14 +66,16 @@ def duration(seconds: float | None) -> str:
 
 
 def skipped_block(counts: Mapping[str, int], first_at: Mapping[str, str]) -> str:
-    lines = [
-        f"  {number:,} x {shown(reason)}" + (f" (first at {shown(first_at[reason])})" if reason in first_at else "")
-        for reason, number in counts.items()
-    ]
+    """A place is never cut, since people open it. A long one has a line of its own."""
+    lines = []
+    for reason, number in counts.items():
+        what = f"  {number:,} x {shown(reason)}"
+        where = f" (first at {shown(first_at[reason])})" if reason in first_at else ""
+        lines += [what, f"     {where}"] if where and width_of(what + where) > COLUMNS else [what + where]
     return "\n".join(["Skipped", *lines]) if lines else ""
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
