@@ -20,6 +20,8 @@ check: $(VENV)/.tools ## Lint, types, import rules, and whether generated docs a
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32
+	$(BIN)/mypy --platform darwin
 	$(BIN)/lint-imports
 	$(BIN)/python tools/docs.py --check
 

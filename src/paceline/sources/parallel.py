@@ -63,7 +63,9 @@ def map_pieces(read: Callable[[Piece], Result], pieces: Sequence[Piece], total_b
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def _pool(workers: int, can_fork: bool) -> Executor | None:
