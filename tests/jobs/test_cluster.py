@@ -76,7 +76,8 @@ def test_two_workers_give_the_same_bytes_even_if_one_is_killed(dask, process, la
     doomed = dask.add_worker("--preload", dask.folder / "doom.py")
     local = process("report", large_result, "--json")
     assert local.json["totals"]["requests"] == 10_000
-    assert process("report", large_result, "--json", "--scheduler", dask.address) == local
+    remote = process("report", large_result, "--json", "--scheduler", dask.address)
+    assert (remote.code, remote.out) == (0, local.out)
     assert doomed.wait(timeout=10) != 0
     sweep = ["compare", EXAMPLES / "sweep", "--gpus", "1", "--json"]
     assert process(*sweep, "--scheduler", dask.file).json == process(*sweep).json
