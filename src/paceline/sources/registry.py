@@ -1,6 +1,7 @@
 """Finds, by content, which format each file under the given paths is in."""
 
 import os
+import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -32,6 +33,14 @@ FAMILIES: dict[Family, tuple[Format, ...]] = {
 }
 HEAD_BYTES = (8 << 10, 1 << 20)
 """How much is shown to the formats: a little, then more if none knew it."""
+_HOLDS = {
+    "benchmarks": "a benchmark result",
+    "traffic": "recorded traffic",
+    "histories": "an agent's history",
+    "runs": "a table of runs",
+}
+_LIKE_A_TRANSCRIPT = re.compile("agent-|rollout-|session-|[0-9a-f]{8}-")
+"""Files so named come in thousands, so the agents' formats are tried first."""
 _NOT_SEARCHED = {".git", "node_modules", "__pycache__", "site-packages"}
 
 
@@ -65,32 +74,43 @@ def _recognised(
     if not os.fspath(given):
         raise Refused("an empty path was given")
     root = Path(os.path.abspath(os.path.expanduser(given)))
-    known = ", ".join(format.name for _, format in formats)
+    wanted = " or ".join(dict.fromkeys(_HOLDS[family] for family, _ in formats))
     if not root.is_dir():
         root.stat()
         if not root.is_file():
             raise Refused(f"{given}: not a regular file; save the stream to a file first")
         if match := _match(root, formats):
             return [(*match, root)]
-        raise Refused(f"{given}: {_fault(root) or f'not in a format that is read here ({known})'}")
+        cause = _fault(root) or _misplaced(root, wanted) or f"not in a format that is read here; looked for {wanted}"
+        raise Refused(f"{given}: {cause}")
     if folders := _agents_folders(root, formats, skipped):
         return folders
     files, faults = [], Skipped()
+    endings = tuple({suffix for _, format in formats for suffix in format.suffixes})
+    agents_first = sorted(formats, key=lambda entry: entry[0] != "histories")
+
+    @cache
+    def candidates_for(ending: str, like_a_transcript: bool) -> list[tuple[Family, Format]]:
+        return [
+            entry for entry in (agents_first if like_a_transcript else formats) if ending.endswith(entry[1].suffixes)
+        ]
+
     for path in _walk(root, faults):
         name = plain_name(path.name)
-        if not (candidates := [entry for entry in formats if name.endswith(entry[1].suffixes)]):
+        if not name.endswith(endings):
             continue
+        candidates = candidates_for(max(filter(name.endswith, endings), key=len), bool(_LIKE_A_TRANSCRIPT.match(name)))
         try:
             if match := _match(path, candidates):
                 files.append((*match, path))
             elif name.endswith(".jsonl"):
-                faults.add(_fault(path) or "file in no known format", str(path))
+                faults.add(_fault(path) or _misplaced(path, wanted) or "file in no known format", str(path))
         except DamagedArchive:
             faults.add("damaged compressed file", str(path))
         except OSError as error:
             faults.add(f"unreadable file ({error.strerror})", str(path))
     if not files:
-        cause = next((f"{place}: {reason}" for reason, place in faults.first_at.items()), f"looked for {known}")
+        cause = next((f"{place}: {reason}" for reason, place in faults.first_at.items()), f"looked for {wanted}")
         raise Refused(f"{given}: nothing to read in this folder ({cause})")
     skipped.merge(faults)
     return files
@@ -169,6 +189,17 @@ def _head(path: Path, size: int) -> bytes:
         if not head:
             raise
     return head
+
+
+def _misplaced(path: Path, wanted: str) -> str | None:
+    """What a file is, if that is of no use to this command."""
+    others = [
+        (family, format) for family, formats in FAMILIES.items() if _HOLDS[family] not in wanted for format in formats
+    ]
+    with suppress(Refused):
+        if match := _match(path, others):
+            return f"{_HOLDS[match[0]]}, not {wanted}"
+    return None
 
 
 def _fault(path: Path) -> str | None:

@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 
 from msgspec import Meta, Raw
 
-from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, salvage
+from paceline.sources.decoding import Undecodable, decoded
 from paceline.sources.histories.rows import UNKNOWN
 
 T = TypeVar("T")
@@ -34,13 +34,9 @@ def known(count: int | None) -> int:
 def peek(text: Raw | bytes, shape: type[T]) -> T | None:
     """Decode a value whose shape is up to a tool or a plug-in, so that a misfit is no damage."""
     try:
-        value: T = decoder_of(shape).decode(text)
-    except REJECTED:
-        try:
-            return salvage(bytes(text), shape, lambda _: None)
-        except Undecodable:
-            return None
-    return value
+        return decoded(text, shape)
+    except Undecodable:
+        return None
 
 
 def peek_file(path: str, shape: type[T]) -> T | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from operator import attrgetter
@@ -93,9 +94,12 @@ def files_in(found: Iterable[Place], skipped: Skipped) -> list[File]:
     """Each file once, in a fixed order."""
     files: dict[str, File] = {}
     for format, place in found:
-        path = os.path.realpath(place) if os.path.isdir(place) else os.path.abspath(place)
+        path = os.path.abspath(place)
         try:
-            listed = _listed(format, path, skipped) if os.path.isdir(path) else [_file(format, path, os.stat(path))]
+            if stat.S_ISDIR((status := os.stat(path)).st_mode):
+                listed = _listed(format, os.path.realpath(path), skipped)
+            else:
+                listed = [_file(format, path, status)]
         except OSError as error:
             skipped.add(f"unreadable file ({error.strerror})", path)
         else:

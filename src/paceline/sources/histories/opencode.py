@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from msgspec import Struct
 
 from paceline.problems import Refused, Skipped
-from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, salvage
+from paceline.sources.decoding import Undecodable, decoded
 from paceline.sources.histories import reader
 from paceline.sources.histories.opencode_session import Message, Part, Session, read_session, root_of
 from paceline.sources.histories.rows import Chunks, Rows
@@ -165,11 +165,7 @@ def _messages_v2(db: sqlite3.Connection, session: str, faults: Skipped) -> list[
 
 def _decoded(data: bytes | None, shape: type[T], faults: Skipped) -> T | None:
     try:
-        value: T = decoder_of(shape).decode(data or b"")
-    except REJECTED:
-        try:
-            return salvage(data or b"", shape, faults.add)
-        except Undecodable as error:
-            faults.add(f"row is {error}")
-            return None
-    return value
+        return decoded(data or b"", shape, faults.add)
+    except Undecodable as error:
+        faults.add(f"row is {error}")
+        return None
