@@ -157,10 +157,9 @@ def test_the_rarest_keys_are_left_out_past_the_limit(monkeypatch):
 def test_gaps_are_capped_and_leave_out_overlaps_and_the_persons_time():
     spans = [(0, 100), (50, 150), (220, 100), (5000, 100), (5400, 100)]
     runs = [run(seconds, offset_s=start, session="s") for start, seconds in spans]
-    assert pauses_of(runs) == [pytest.approx(((20 + 900 + 300) / 500, 900))]
-    assert pauses_of([*runs, run(9, unit="turn", offset_s=4000, session="s")]) == [pytest.approx((320 / 500, 300))]
+    assert pauses_of(runs) == [pytest.approx((20 + 900 + 300) / 3)]
+    assert pauses_of([*runs, run(9, unit="turn", offset_s=4000, session="s")]) == [(20 + 300) / 2]
 
 
-def test_pauses_after_short_runs_make_up_for_one_that_reaches_the_cap():
-    runs = [run(seconds, offset_s=start, session="s") for start, seconds in [(0, 9000), (9900, 100), (10_200, 100)]]
-    assert pauses_of(runs) == [pytest.approx(((900 + 200 - 900) / (100 + 100), 900))]
+def test_a_run_that_follows_at_once_is_a_gap_of_nothing():
+    assert pauses_of([run(100, offset_s=start, session="s") for start in (0, 100, 260)]) == [30]

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from builders.forecasts import sessions, weeks, write_rows
+from builders.forecasts import run, sessions, weeks, write_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from paceline.forecast.backtest.folds import by_week
 from paceline.forecast.backtest.protocol import select
 from paceline.forecast.backtest.scores import scored
+from paceline.forecast.backtest.sessions import predecessors
 from paceline.forecast.backtest.tracks import CANDIDATES, forecasts_for
 from paceline.forecast.model import METHOD
 from paceline.jobs.backtest import backtest, stale_files
@@ -133,6 +134,17 @@ def test_changing_later_durations_changes_no_earlier_forecast(week, offset_s, fa
     this_week = [run.week <= week for run in first.runs]
     for track, rows in (("pre-run", this_week), ("in-session", earlier), ("left after 30 s", earlier)):
         assert np.array_equal(first.quantiles[track][METHOD][rows], second.quantiles[track][METHOD][rows])
+
+
+def test_a_runs_predecessors_are_the_last_to_have_ended_before_it():
+    spans = [(0, 10), (10, 10), (12, 30), (25, 5), (50, 5)]
+    runs = [run(seconds, offset_s=start) for start, seconds in spans]
+    assert list(map(sorted, predecessors(runs))) == [[], [0], [0], [1], [2, 3]]
+
+
+def test_a_session_whose_order_is_known_is_covered(published):
+    track = published[0].units["subagent"].splits["whole sessions"].tracks["oracle-order"]
+    assert track.by_run[METHOD].coverage80 > 0.8
 
 
 def test_scores_by_hand():

@@ -137,11 +137,25 @@ def test_a_task_that_is_running_long_slows_the_rest():
     assert rest("2h") > 2 * rest("1s")
 
 
-def test_no_gap_is_longer_than_those_that_were_seen(tmp_path):
-    quick = sessions(10, 5, 2, gap_s=80, kind="docs")
-    data = write_rows(tmp_path / "runs.jsonl", quick + sessions(30, 2, 1000, spread=0.01, name="t"))
-    result = estimate(chain(2), data=data)
-    assert result.tasks[1].start.p50 - result.tasks[0].finish.p50 == pytest.approx(80)
+@pytest.mark.parametrize(("model", "seconds"), [("claude-haiku-4-5", 50), ("claude-opus-5-5", 1000)])
+def test_quick_and_slow_runs_are_followed_by_the_gaps_that_were_seen(tmp_path, model, seconds):
+    quick = sessions(30, 5, 50, spread=0.01, gap_s=30, model="claude-haiku-4-5")
+    data = write_rows(tmp_path / "runs.jsonl", quick + sessions(30, 5, 1000, spread=0.01, gap_s=30, name="t"))
+    assert estimate(chain(5, model=model), data=data).p50 == pytest.approx(5 * seconds + 4 * 30, rel=0.02)
+
+
+@pytest.mark.parametrize("kind", ["refactor", "migration"])
+def test_code_work_that_was_never_seen_is_not_taken_for_a_quick_search(kind):
+    unseen, feature = estimate(kind=kind), estimate(kind="feature")
+    assert 0.7 * feature.p50 < unseen.p50
+    assert unseen.p90 / unseen.p50 > feature.p90 / feature.p50
+
+
+def test_the_example_reads_plainly(cli):
+    text = cli("estimate", "--example").out
+    assert "review, low risk, opus-5-5" in text
+    assert "Warnings" not in text
+    assert " x " not in text
 
 
 def test_a_plan_that_is_all_done_has_nothing_left(cli, tmp_path, steady):
@@ -162,7 +176,7 @@ def test_a_risk_that_was_never_recorded_does_not_lose_the_kind(tmp_path):
     runs = sessions(20, 5, 40, kind="review", risk="low") + sessions(20, 5, 2000, kind="feature", name="f")
     data = write_rows(tmp_path / "runs.jsonl", runs)
     assert estimate(kind="review", data=data).p50 == pytest.approx(40, rel=0.2)
-    assert "feature x high" in estimate(kind="feature", risk="high", data=data).warnings[0]
+    assert "feature, high risk" in estimate(kind="feature", risk="high", data=data).warnings[0]
 
 
 def test_size_counts_only_when_asked(tmp_path):

@@ -3,10 +3,11 @@
 import re
 
 from paceline.jobs.eta import Eta, RunEta
+from paceline.render.estimate import source_sentence, warnings_block
 from paceline.render.limits import limit_row, window_name
 from paceline.render.ranges import chance_text, range_text, rough
 from paceline.render.remarks import short
-from paceline.render.terminal import ABSENT, counted, paragraphs, shown, skipped_block, table
+from paceline.render.terminal import ABSENT, paragraphs, skipped_block, table
 
 MOST_LISTED = 20
 
@@ -16,8 +17,8 @@ def eta_text(eta: Eta) -> str:
         _summary(eta.runs[0], eta) if eta.runs else "Nothing is running. For work elsewhere: paceline eta --elapsed 5m",
         _listed(eta.runs) if len(eta.runs) > 1 else "",
         "Usage limits\n" + table(list(map(limit_row, eta.limits)), left=3) if eta.limits else "",
-        _basis(eta) if eta.runs else "",
-        "\n  ".join(["Warnings", *map(shown, eta.warnings)]) if eta.warnings else "",
+        source_sentence(eta.rows_used, eta.prior_rows) if eta.runs else "",
+        warnings_block(eta.warnings),
         skipped_block(eta.skipped, eta.skipped_first_at),
     )
 
@@ -31,14 +32,15 @@ def _summary(run: RunEta, eta: Eta) -> str:
         ("Time left", range_text(run.remaining)),
         ("For", short(subject, 60) + (f" in {_folder(run)}" if work.project else "")),
         ("So far", rough(run.elapsed_s)),
-        ("Limit", _limit(run, any(work.harness in (None, limit.harness) for limit in eta.limits))),
     ]
+    if run.limit or any(work.harness in (None, limit.harness) for limit in eta.limits):
+        rows.append(("Limit", _limit(run)))
     return table(rows, left=2, indent="")
 
 
-def _limit(run: RunEta, has_readings: bool) -> str:
+def _limit(run: RunEta) -> str:
     if not (risk := run.limit):
-        return "unknown: too few readings for a pace" if has_readings else "unknown: no reading from the agent"
+        return "unknown: too few readings for a pace"
     if risk.reached_in_s is None:
         return "not reached before it resets, at the recent pace"
     name = f"{risk.harness}'s {window_name(risk.window_s)} limit"
@@ -56,13 +58,6 @@ def _listed(runs: list[RunEta]) -> str:
         rows.append([short(_name(run), 18), run.work.harness or ABSENT, _folder(run), *times, risk])
     more = len(runs) - MOST_LISTED
     return table(rows, left=3) + f"\n  and {more:,} more; --json lists all" * (more > 0)
-
-
-def _basis(eta: Eta) -> str:
-    own, public = counted(eta.rows_used, "completed run"), counted(eta.prior_rows, "public run")
-    if not eta.prior_rows:
-        return f"From {own} in the given data."
-    return f"From {own} of yours, on top of {public}." if eta.rows_used else f"From {public}; none of yours yet."
 
 
 def _name(run: RunEta) -> str:

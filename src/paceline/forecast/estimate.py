@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 from paceline.forecast.curve import Range
 from paceline.forecast.model import MICRODOLLARS, Model
 from paceline.forecast.simulation import Simulation, ranges_of
-from paceline.forecast.vetting import as_recorded, cell_name, runs_like, unpriced_models, warnings_for
+from paceline.forecast.vetting import as_recorded, cell_name, in_words, runs_like, unpriced_models, warnings_for
 from paceline.plans import Plan, Task
 from paceline.records import Unit
 from paceline.stats import percentiles
@@ -23,6 +23,8 @@ class TaskEstimate(Struct):
     """The task by itself; for one that is running, the time left."""
     p80: float
     p90: float
+    description: str
+    """`cell` in words."""
     cell: str
     n: int
     """Completed runs of the user's, or of the given data, that agree with all of `cell`."""
@@ -104,7 +106,7 @@ def estimate_plan(
     timings = dict(
         zip(simulation.places, zip(criticality.tolist(), ranges_of(starts), finishes, strict=True), strict=True)
     )
-    cells = {work: (cell_name(work), *runs_like(work, models[work.unit])) for work in recorded.values()}
+    cells = {work: (in_words(work), cell_name(work), *runs_like(work, models[work.unit])) for work in recorded.values()}
     estimates = []
     for place, (task, own) in enumerate(zip(tasks, simulation.ranges, strict=True)):
         share, start, finish = timings.get(place, (0.0, _NOTHING, _NOTHING))

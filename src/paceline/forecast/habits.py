@@ -10,6 +10,8 @@ from paceline.model_names import model_key
 from paceline.plans import Work
 
 _NARROWED_BY = ("harness", "model", "agent_type", "effort", "kind", "risk", "size")
+_LIKE_FEATURES = ("bugfix", "refactor", "migration", "tests")
+"""Work that changes code goes to the models that build features, not to those that search."""
 
 
 class Evidence(NamedTuple):
@@ -43,7 +45,10 @@ def completions(model: Model, work: Work, most: int) -> dict[Key, float]:
     # Each filter that would leave nothing is passed over, so the nearest habits stand in for unseen work.
     for name in _NARROWED_BY:
         if name in given:
-            habits = _matching(habits, {name: given[name]}) or habits
+            alike = _matching(habits, {name: given[name]})
+            if not alike and name == "kind" and work.kind in _LIKE_FEATURES:
+                alike = _matching(habits, {"kind": "feature"})
+            habits = alike or habits
     habits = [habit for habit in habits if habit.project == work.project] or habits
     weights: dict[Key, float] = {}
     for habit in habits:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from paceline.forecast.curve import CHANCES, SCORES
 from paceline.forecast.effects import Effects, Sample, fit
-from paceline.forecast.gaps import Pause, pauses_of
+from paceline.forecast.gaps import pauses_of
 from paceline.forecast.terms import PERSONAL_TERMS, Key, key_of, log_of
 from paceline.records import Run, Unit
 from paceline.stats import percentiles
@@ -48,7 +48,8 @@ class Model(Struct):
     effects: Effects
     shape: list[float]
     """The standardised residual at each of `curve.SCORES`."""
-    pauses: list[Pause]
+    pauses: list[float]
+    """Past sessions' mean gaps between runs, in seconds."""
     prior_habits: list[Habit] = []
     habits: list[Habit] = []
     held_back: list[Observation] = []

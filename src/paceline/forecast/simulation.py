@@ -55,10 +55,8 @@ class Simulation:
         self.lengths = self._drawn(outlooks, tables)
         self._holds = self.lengths.copy()
         if "subagent" in models and (pauses := models["subagent"].pauses):
-            share, longest_s = np.array(pauses)[self._generator.permutation(draws) * len(pauses) // draws].T
-            for task, length, hold in zip(self._tasks, self.lengths, self._holds, strict=True):
-                if task.work.unit == "subagent":
-                    hold += np.minimum(share * (length + (task.elapsed_s or 0)), longest_s)
+            delegated = [row for row, task in enumerate(self._tasks) if task.work.unit == "subagent"]
+            self._holds[delegated] += np.array(pauses)[self._generator.permutation(draws) * len(pauses) // draws]
         self._earliest = earliest_starts(self._needs, self._holds)
 
     def starts(self, cap: int) -> Floats:

@@ -10,9 +10,11 @@ from paceline.plans import Work
 from paceline.problems import Refused
 from paceline.records import Unit
 
-FEW_RUNS = 30
+FEW_RUNS, FEW_IN_ALL = 10, 30
+"""More runs of one sort than the first would hardly narrow its range."""
 MOST_NAMED = 5
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
+_WORDS = {"risk": "{} risk", "effort": "{} effort", "size": "size {}"}
 
 
 def as_recorded(work: Work, model: Model) -> Work:
@@ -39,6 +41,15 @@ def cell_name(work: Work) -> str:
     return " x ".join(names) or "all"
 
 
+def in_words(work: Work) -> str:
+    """Such as `review, low risk, opus-5-5`."""
+    cell = {name: value for name, value in _cell(work).items() if value and (name, value) != ("risk", "normal")}
+    if "model" in cell:
+        cell["model"] = cell["model"].removeprefix("claude-")
+    words = [_WORDS.get(name, "{}").format(value) for name, value in cell.items()]
+    return ", ".join(["turn"] * (work.unit == "turn") + words) or "any sub-agent run"
+
+
 def runs_like(work: Work, model: Model) -> tuple[int, int]:
     return evidence(model, _cell(work))
 
@@ -57,14 +68,13 @@ def warnings_for(recorded: Mapping[Work, Work], models: Mapping[Unit, Model]) ->
         ]
         for name in unseen:
             warn("never seen, so the range is wider: {}", name)
-        if not unseen and (runs := sum(runs_like(work, model))) < FEW_RUNS:
-            warn("few runs, so broader groups fill in: {}", f"{cell_name(work)[:50]} ({runs})")
+        runs = sum(runs_like(work, model))
+        if not unseen and (runs < FEW_RUNS or sum(evidence(model, {})) < FEW_IN_ALL):
+            warn("few past runs like this, so the range is rough: {}", f"{in_words(work)[:50]} ({runs})")
         if written.kind and not work.kind:
             warn("no turn is labelled with this kind, so all turns stand in: {}", written.kind)
         elif written.risk not in (work.risk, "normal"):
-            warn(
-                "no run has this risk, so the kind's other runs stand in: {}", f"{work.kind or 'any'} x {written.risk}"
-            )
+            warn("no run has this risk, so the kind's other runs stand in: {}", in_words(written))
         if not written.kind and work.unit == "subagent":
             warn("{}", "a task with no `kind` is averaged over all kinds")
         if written.size and not work.size:
@@ -98,4 +108,4 @@ def _seen(model: Model, /, **fields: str) -> bool:
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(names[:MOST_NAMED]) + (f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else "")
+    return "; ".join(names[:MOST_NAMED]) + (f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else "")

@@ -21,8 +21,11 @@ _SPLITS = {
     WITHOUT_LARGEST: "The time split's forecasts, less those of the largest project.",
     SESSIONS: "Each session of the time split with five or more completed runs is a plan with no dependencies, capped "
     "at its peak of parallel agents. The actual runs from the first start to the last end, without gaps in which the "
-    "person began a turn. Half-way, the rest is forecast when half the runs have ended. Real runs waited for one "
-    "another in ways that were not recorded, so expect a schedule without those dependencies to come out short.",
+    "person began a turn. Half-way, the rest is forecast when half the runs have ended. No dependencies were "
+    "recorded, though real runs waited for one another, so these two tracks show a plan that leaves its dependencies "
+    "out: it comes out short. Oracle-order gives each run the runs that had ended before it as dependencies. That is "
+    "hindsight, and holds more than a plan would list, so a real plan should lie between the two. The forecast counts "
+    "a gap for 900 s at most; the actual counts all of it.",
     HOLDOUT: "Weeks after the lock take no part in selection. Every harness is scored.",
     "project": f"Each project with {MIN_PROJECT_RUNS} or more completed runs is left out in turn, "
     f"up to the {MAX_FOLDS} largest.",
@@ -43,6 +46,7 @@ _KEY = f"""\
 | pre-run | Forecast before the session began. |
 | in-session | Forecast from the session's runs that had ended when this one began. The rivals ignore them. |
 | oracle-size | With the size of the edit, which is known only afterwards: an upper bound, not a forecast. |
+| oracle-order | A whole session up front, with the order in which its runs went, which is known only afterwards. |
 | left after N s | The time left of the runs that lasted longer than that. |
 | {METHOD} | What paceline ships, fitted on each fold's training runs alone, without the shipped prior. |
 | global, kind | The training runs' quantiles: of all, and of the same kind. |
@@ -55,8 +59,9 @@ _KEY = f"""\
 | minus-elapsed | The in-session forecast less the time elapsed. |
 
 The shipped method was chosen on agentpace's published runs and on public turns, so figures on those are hopeful. Its
-terms are adapted from the best of ten sets in earlier trials on agentpace's folds. Eleven variants were then tried
-on the same folds: four shapes for the residuals, one stricter training window, and six ways to schedule a session.
+terms are adapted from the best of ten sets in earlier trials on agentpace's folds. Thirteen variants were then tried
+on the same folds: four shapes for the residuals, one stricter training window, one more term, and seven ways to
+schedule a session.
 """
 
 

@@ -12,12 +12,11 @@ def estimate_text(estimate: Estimate) -> str:
     left = [task for task in estimate.tasks if task.status != "done"]
     if not left:
         return "Every task is done."
-    warnings = [wrapped(warning, "  ", "    ") for warning in estimate.warnings]
     return paragraphs(
         table(summary_rows(estimate, left), left=2, indent=""),
         _tasks(estimate, left) if len(estimate.tasks) > 1 else "",
         basis(estimate),
-        "\n".join(["Warnings", *warnings]) if warnings else "",
+        warnings_block(estimate.warnings),
         skipped_block(estimate.skipped, estimate.skipped_first_at),
     )
 
@@ -26,7 +25,7 @@ def summary_rows(estimate: Estimate, left: list[TaskEstimate]) -> list[tuple[str
     tasks, cap = estimate.tasks, estimate.agent_cap
     begun = any(task.status != "todo" for task in tasks)
     if len(tasks) == 1:
-        subject = short(shown(tasks[0].cell), 70)
+        subject = short(shown(tasks[0].description), 70)
     else:
         subject = f"{len(left):,} of " * (len(left) < len(tasks)) + f"{len(tasks):,} tasks, {counted(cap, 'agent')}"
     rows = [("Time left" if begun else "Time", range_text(estimate)), ("For", subject)]
@@ -51,16 +50,17 @@ def summary_rows(estimate: Estimate, left: list[TaskEstimate]) -> list[tuple[str
 def _tasks(estimate: Estimate, left: list[TaskEstimate]) -> str:
     ranked = sorted(left, key=lambda task: (-task.criticality, -task.p50))
     listed = {task.id for task in ranked[:MOST_TASKS]}
-    rows = [["Task", "Work", "P50", "P80", "P90", "Critical", "Runs"]]
+    rows = [["Task", "Work", "P50", "P80", "P90", "Critical"]]
     for task in (task for task in left if task.id in listed):
         name = short(shown(task.id), 14) + " (running)" if task.status == "running" else short(shown(task.id), 24)
         times = map(rough, (task.p50, task.p80, task.p90))
-        work = short(shown(task.cell).replace(" x normal", "").replace(" x ", ", ").replace("claude-", ""), 28)
-        rows.append([name, work, *times, f"{task.criticality:.0%}", f"{task.n + task.n_prior:,}"])
+        rows.append([name, short(shown(task.description), 34), *times, f"{task.criticality:.0%}"])
     path = [short(name, 24) for name in critical_chain(estimate)]
     more = f"\n  and {len(left) - len(listed):,} that are less often critical; --json lists all"
-    chain = wrapped(f"Critical path: {' > '.join(path)}", "", "  ")
-    return table(rows, left=2) + more * (len(left) > len(listed)) + f"\n\n{chain}"
+    notes = [wrapped(f"Critical path: {' > '.join(path)}", "", "  ")] * (len(path) > 1)
+    if estimate.agent_cap > 1 and len(left) > 1:
+        notes.append("Tasks run side by side wherever the plan allows, so a missing dependency makes this too short.")
+    return paragraphs(table(rows, left=2) + more * (len(left) > len(listed)), "\n".join(notes))
 
 
 def critical_chain(estimate: Estimate) -> list[str]:
@@ -69,18 +69,21 @@ def critical_chain(estimate: Estimate) -> list[str]:
 
 
 def basis(estimate: Estimate) -> str:
-    own, public = counted(estimate.rows_used, "completed run"), counted(estimate.prior_rows, "public run")
-    if not estimate.prior_rows:
-        source = f"From {own} in the given data."
-    elif estimate.rows_used:
-        source = f"From {own} of yours, on top of {public}."
-    else:
-        source = f"From {public}. It learns from your own once your agents have some."
-    human = estimate.human
-    if human.per_turn_p50 is None or human.per_turn_p90 is None:
-        return f"{source}\nYour own time (review, decisions) is not included, and was not measured."
-    waits = f"P50 {rough(human.per_turn_p50)}, P90 {rough(human.per_turn_p90)}"
-    return f"{source}\nYour own time is not included. After a turn you take {waits}."
+    human, own_time = estimate.human, "Your own time (review, decisions) is not included."
+    if human.per_turn_p50 is not None and human.per_turn_p90 is not None:
+        own_time += f" Per turn it is P50 {rough(human.per_turn_p50)}, P90 {rough(human.per_turn_p90)}."
+    return f"{source_sentence(estimate.rows_used, estimate.prior_rows)}\n{own_time}"
+
+
+def source_sentence(rows_used: int, prior_rows: int) -> str:
+    own, public = counted(rows_used, "completed run"), counted(prior_rows, "public run")
+    if not prior_rows:
+        return f"From {own} in the given data."
+    return f"From {own} of yours, on top of {public}." if rows_used else f"From {public}; none of yours yet."
+
+
+def warnings_block(warnings: list[str]) -> str:
+    return "\n".join(["Warnings", *(wrapped(warning, "  ", "    ") for warning in warnings)]) if warnings else ""
 
 
 def _tokens(number: float) -> str:

@@ -1,5 +1,6 @@
-"""Whole sessions as plans with no dependencies: forecast at the start, and again when half their runs have ended."""
+"""Whole sessions as plans: forecast at the start, and again when half their runs have ended."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -13,16 +14,17 @@ from paceline.forecast.backtest.tracks import fitted
 from paceline.forecast.curve import PERCENTS
 from paceline.forecast.gaps import by_session, end_of, gaps_between, span_of, start_of
 from paceline.forecast.model import METHOD, Model
+from paceline.forecast.schedule import Needs
 from paceline.forecast.simulation import Simulation, usual_draws
 from paceline.plans import MAX_TASKS, Task, Work
 from paceline.records import Run
 from paceline.stats import percentiles
 
-UP_FRONT, HALF_WAY = "up front", "half-way"
+UP_FRONT, HALF_WAY, ORACLE_ORDER = "up front", "half-way", "oracle-order"
 
 
 def whole_sessions(folds: Sequence[Fold], harness: str | None) -> dict[str, Track]:
-    cases: dict[str, list[tuple[str, float, dict[str, Sequence[float]]]]] = {UP_FRONT: [], HALF_WAY: []}
+    cases: dict[str, list[tuple[str, float, dict[str, Sequence[float]]]]] = {}
     for fold in folds:
         model, rival = fitted(fold, "subagent"), _Throughput(completed(fold.train, "subagent"))
         for name, session in by_session(fold.test).items():
@@ -31,11 +33,14 @@ def whole_sessions(folds: Sequence[Fold], harness: str | None) -> dict[str, Trac
                 continue
             cap, ends = peak(runs), sorted(map(end_of, runs))
             human = [gap for gap in gaps_between(runs, session) if gap.human]
-            for track, now in ((UP_FRONT, start_of(runs[0])), (HALF_WAY, ends[(len(ends) - 1) // 2])):
+            first, middle = start_of(runs[0]), ends[(len(ends) - 1) // 2]
+            for track, now in ((UP_FRONT, first), (HALF_WAY, middle), (ORACLE_ORDER, first)):
                 if left := [run for run in runs if end_of(run) > now]:
                     actual = ends[-1] - now - sum(gap.seconds for gap in human if gap.start >= now)
-                    cases[track].append((name, actual, {METHOD: _shipped(model, runs, cap, now), **rival(left, cap)}))
-    if not cases[UP_FRONT]:
+                    needs = predecessors(runs) if track == ORACLE_ORDER else [()] * len(runs)
+                    forecasts = {METHOD: _shipped(model, runs, needs, cap, now), **rival(left, cap)}
+                    cases.setdefault(track, []).append((name, actual, forecasts))
+    if not cases:
         raise CannotRun(f"no session of the time split has {SESSION_RUNS} completed runs with their offsets")
     return {
         track: scored(
@@ -44,7 +49,6 @@ def whole_sessions(folds: Sequence[Fold], harness: str | None) -> dict[str, Trac
             {method: np.array([forecasts[method] for _, _, forecasts in rows]) for method in rows[0][2]},
         )
         for track, rows in cases.items()
-        if rows
     }
 
 
@@ -54,12 +58,21 @@ def peak(runs: Sequence[Run]) -> int:
     return max(run.after.parallel_agents or 0 for run in runs) or max(accumulate(step for _, step in changes))
 
 
-def _shipped(model: Model, runs: Sequence[Run], cap: int, now: float) -> Sequence[float]:
+def predecessors(runs: Sequence[Run]) -> list[tuple[int, ...]]:
+    """For each run, the places of those that had ended when it began, less any that one of those came after."""
+    by_end = sorted(range(len(runs)), key=lambda place: end_of(runs[place]))
+    ends = [end_of(runs[place]) for place in by_end]
+    latest_start = [0.0, *accumulate((start_of(runs[place]) for place in by_end), max)]
+    counts = (bisect_right(ends, start_of(run)) for run in runs)
+    return [tuple(by_end[bisect_right(ends, latest_start[count]) : count]) for count in counts]
+
+
+def _shipped(model: Model, runs: Sequence[Run], needs: Needs, cap: int, now: float) -> Sequence[float]:
     tasks = []
     for number, run in enumerate(runs):
         done = end_of(run) <= now
         elapsed_s = run.after.active_s if done else now - start_of(run) if start_of(run) < now else None
-        tasks.append(Task(str(number), Work.of(run.before), (), done, elapsed_s))
+        tasks.append(Task(str(number), Work.of(run.before), tuple(needs[number]), done, elapsed_s))
     simulation = Simulation(tasks, {"subagent": model}, usual_draws(len(tasks)))
     return astuple(simulation.total_range(simulation.totals(simulation.starts(cap))))
 

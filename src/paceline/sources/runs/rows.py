@@ -17,7 +17,7 @@ from paceline.sources.jsonl import Lines
 HARNESSES = ("claude-code", "codex", "gemini-cli", "opencode", "cline")
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
-_OUTCOMES: tuple[Outcome, ...] = ("completed", "failed", "unknown")
+_OUTCOMES: tuple[Outcome, ...] = ("completed", "failed", "unknown", "interrupted")
 _SIZES: tuple[Size, ...] = get_args(Size)
 
 Word = TypeVar("Word", bound=str)
