@@ -194,6 +194,14 @@ def test_damaged_records_are_refused_in_one_line(home, cli):
     assert "damaged records" in cli("report").refusal
 
 
+def test_one_changed_byte_in_the_records_is_refused_and_not_reported_as_a_count(home, cli):
+    write(main.path(home), [main.prompt(0), main.reply(1, 0x7E57AB)])
+    stored()
+    content = store_path().read_bytes()
+    store_path().write_bytes(content.replace(b"\xab\x57\x7e\x00", b"\xab\x57\x7f\x00"))
+    assert "damaged records" in cli("report").refusal
+
+
 @pytest.mark.parametrize("command", ["ingest", "report", "runs"])
 def test_a_newer_or_a_damaged_store_is_refused_untouched(home, cli, command):
     write(main.path(home), main.turn(0))

@@ -14,7 +14,7 @@ from paceline.problems import Skipped
 from paceline.sources.histories.locations import File, Place, files_in, own_places
 from paceline.store import progress
 from paceline.store.chunks import add_chunks
-from paceline.store.database import Unwritable, memory_copy, open_store, writing
+from paceline.store.database import Unwritable, intact, memory_copy, open_store, writing
 
 PATIENCE_S = 5.0
 """How long a command that only needs an answer waits for another writer, before it works in memory."""
@@ -26,19 +26,13 @@ class Caught(NamedTuple):
     """Whether all the files were new to the store, and none held a request or a run."""
 
 
-def catch_up(skipped: Skipped) -> None:
-    """Read what is new in this user's histories into the store."""
-    with up_to_date(skipped):
-        pass
-
-
 @contextmanager
 def up_to_date(skipped: Skipped, places: Sequence[Place] | None = None) -> Iterator[sqlite3.Connection]:
     """The store with all that is new in it, or such a copy in memory if it cannot be written.
 
     `skipped` gets only the files that cannot be read now; the store keeps the rest, for `stored_skips`.
     """
-    files = files_in(own_places() if places is None else places, skipped)
+    files = files_in(own_places(skipped) if places is None else places, skipped)
     with open_store(or_copy=True, wait_s=PATIENCE_S) as db:
         try:
             read_into(db, files, skipped)
@@ -76,8 +70,9 @@ def stored_skips(db: sqlite3.Connection, skipped: Skipped, paths: Container[str]
     """Add what was left out of the stored files, or of those in `paths`."""
     for path, counts in progress.skipped_by_file(db):
         if os.path.exists(path) if paths is None else path in paths:  # else a moved file would count twice
-            for reason, count in msgpack.decode(counts).items():
-                skipped.add(reason, path, count)
+            with intact():
+                for reason, count in msgpack.decode(counts, type=dict[str, int]).items():
+                    skipped.add(reason, path, count)
 
 
 def transcript_places(transcript: StrPath) -> list[Place]:

@@ -21,8 +21,8 @@ from paceline.sources.histories.run_columns import run_records as run_records
 from paceline.sources.histories.run_columns import taken as taken
 from paceline.sources.registry import Found
 from paceline.store.choices import Settings, labels, settings
-from paceline.store.chunks import load_chunks, replace_chunks
-from paceline.store.database import store_path
+from paceline.store.chunks import chunk_types, load_chunks, replace_chunks
+from paceline.store.database import intact
 from paceline.tables import REQUEST_COLUMNS, History, RequestTable
 
 MAX_CHUNKS = 200
@@ -89,10 +89,10 @@ def stored_tables(db: sqlite3.Connection, columns: Collection[str], chosen_setti
 
 def merged_store(db: sqlite3.Connection, types: list[str]) -> Merged:
     chunks, last = load_chunks(db, types)
-    try:
+    with intact():
+        if not chunk_types(db) <= ROW_TYPES.keys():
+            raise ValueError
         merged = _merged(chunks)
-    except ValueError:  # msgspec's errors too
-        raise Refused(f"{store_path()}: damaged records; move it away to start a new store") from None
     for name, blobs in chunks.items():
         seen, rows = merged[name]
         if (len(blobs) > MAX_CHUNKS or seen.length > 2 * len(rows) + 1000) and len(rows) < _MAX_MERGED_ROWS:

@@ -65,7 +65,7 @@ def _places(paths: Sequence[StrPath], source: str | None, skipped: Skipped) -> l
         found = find(paths, skipped, ["histories"])["histories"]
         places = [(format, path) for format, listed in found.items() for path in listed]
     elif wanted is None or wanted in HARNESS_OF:
-        places = own_places()
+        places = own_places(skipped if wanted is None else None)
     else:
         raise Refused(f"--source {wanted} needs a PATH")
     chosen = [place for place in places if wanted in (None, HARNESS_OF.get(place[0], place[0]))]

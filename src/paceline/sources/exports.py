@@ -87,10 +87,12 @@ def _checked(tables: Iterable[RequestTable], path: StrPath, skipped: Skipped) ->
 
 def column_in(table: RequestTable, name: str) -> Column:
     """Any of an export's columns, unknown throughout if it was left out."""
-    if name in table.columns:
-        return table.columns[name]
-    unknown = RequestTable(1, {name: column_of(ALL_COLUMNS[name], [None])})
-    return unknown.take(np.zeros(len(table), np.intp)).columns[name]
+    return table.columns[name] if name in table.columns else _repeated(ALL_COLUMNS[name], None, len(table))
+
+
+def _repeated(kind: type, value: object, length: int) -> Column:
+    one = column_of(kind, [value])
+    return Labels(one.codes.repeat(length), one.names) if isinstance(one, Labels) else one.repeat(length)
 
 
 def _transposed(rows: list[Any]) -> RequestTable:
@@ -99,7 +101,12 @@ def _transposed(rows: list[Any]) -> RequestTable:
     kinds = {name: kind for record in records.names for name, kind in USED_BY.get(record or "", {}).items()}
     for name, kind in (kinds | {VERSION_COLUMN: int}).items():
         values = list(map(attrgetter(name), rows))
-        if values[0] is not None or values.count(None) < len(values):
+        if values[-1] == values[0] and values.count(values[0]) == len(values):
+            if values[0] is not None:
+                columns[name] = _repeated(kind, values[0], len(values))
+        elif name == "id":  # they differ, so looking for equal ones is in vain
+            columns[name] = Labels(np.arange(len(values), dtype=np.int32), values)
+        else:
             try:
                 columns[name] = np.fromiter(values, np.int64, len(values)) if kind is int else column_of(kind, values)
             except TypeError:
@@ -125,7 +132,7 @@ def _parquet(path: StrPath, skipped: Skipped, batch_rows: int) -> Iterator[Reque
 
     try:
         with open(path, "rb") as file:
-            for batch in parquet.ParquetFile(file).iter_batches(batch_rows):
+            for batch in parquet.ParquetFile(file, pre_buffer=False).iter_batches(batch_rows, use_threads=False):
                 used = [
                     name for name in batch.column_names if name in ALL_COLUMNS and batch[name].null_count < len(batch)
                 ]

@@ -15,6 +15,7 @@ from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, salvage
 T = TypeVar("T")
 
 BLOCK_BYTES = 256 << 10  # small enough to be decoded while it is still in the CPU's cache
+MAX_BLOCK_BYTES = 2 << 20  # for long lines, whose ends are otherwise fetched in small steps
 SPAN_BYTES = 8 << 20
 MAX_LINE_BYTES = 256 << 20
 
@@ -40,20 +41,8 @@ class Lines(Generic[T]):
     that cannot be decoded is left out. Both are counted in `skipped`.
     """
 
-    def __init__(
-        self,
-        span: Span | StrPath,
-        shape: type[T],
-        skipped: Skipped,
-        *,
-        live: bool = False,
-        block_bytes: int = BLOCK_BYTES,
-    ) -> None:
-        """With `live`, a last line that is still being written is not counted as skipped.
-
-        Larger blocks suit lines of megabytes, whose ends are otherwise fetched in small steps.
-        """
-        self._block_bytes = block_bytes
+    def __init__(self, span: Span | StrPath, shape: type[T], skipped: Skipped, *, live: bool = False) -> None:
+        """With `live`, a last line that is still being written is not counted as skipped."""
         self._span = span if isinstance(span, Span) else Span(str(span))
         self._shape = shape
         self._skipped = skipped
@@ -81,7 +70,7 @@ class Lines(Generic[T]):
 
     def _blocks(self) -> Iterator[bytes]:
         """Whole lines, a block at a time. The caller advances `offset` past each block."""
-        path, start, stop = self._span
+        (path, start, stop), size = self._span, BLOCK_BYTES
         with open_bytes(path) as stream:
             # `read1` gives only what is buffered, but `read` would lose what came before any damage.
             read = stream.read1 if is_compressed(path) else stream.read
@@ -90,7 +79,7 @@ class Lines(Generic[T]):
                 stream.seek(start - 1)
                 self.offset += _pass_line(stream) - 1
             while stop is None or self.offset < stop:
-                block = read(self._block_bytes if stop is None else min(self._block_bytes, stop - self.offset))
+                block = read(size if stop is None else min(size, stop - self.offset))
                 if not block:
                     return
                 if block.endswith(b"\n"):
@@ -102,6 +91,7 @@ class Lines(Generic[T]):
                 except DamagedArchive:
                     yield block[:whole]
                     raise
+                size = min(max(size, 16 * len(rest)), MAX_BLOCK_BYTES)
                 if len(rest) < MAX_LINE_BYTES or rest.endswith(b"\n"):
                     yield block + rest
                 else:

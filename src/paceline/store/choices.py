@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from msgspec import Struct, json
 
 from paceline.records import IDLE_CAP_S, Kind
-from paceline.store.database import revise, writing
+from paceline.store.database import intact, revise, writing
 
 
 class Settings(Struct, omit_defaults=True):
@@ -19,7 +19,8 @@ class Settings(Struct, omit_defaults=True):
 
 def settings(db: sqlite3.Connection) -> Settings:
     row = db.execute("SELECT value FROM settings WHERE name = 'runs'").fetchone()
-    return json.decode(row[0], type=Settings) if row else Settings()
+    with intact():
+        return json.decode(row[0], type=Settings) if row else Settings()
 
 
 def change_settings(db: sqlite3.Connection, idle_cap_s: float | None, kind_map: Mapping[str, Kind]) -> None:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from xxhash import xxh3_64_digest
+
 from paceline.files import paceline_home
 from paceline.problems import Refused
 
@@ -24,6 +26,8 @@ MIGRATIONS = (
     ),
 )
 """The statements that lead to each version of the format, in order. Never edit one that was released."""
+_SEAL = b"\xc1"
+"""No MessagePack begins so."""
 WAIT_S = 30.0
 """For another writer to finish."""
 
@@ -71,6 +75,31 @@ def writing(db: sqlite3.Connection) -> Iterator[None]:
         db.execute("BEGIN IMMEDIATE")
         with db:
             yield
+
+
+def sealed(value: bytes) -> bytes:
+    """With a checksum. SQLite has none, and one flipped bit in packed numbers would pass for a count."""
+    return _SEAL + xxh3_64_digest(value) + value
+
+
+def unsealed(stored: object) -> bytes:
+    """Raises `ValueError` if it is damaged. The checksum is optional."""
+    if not isinstance(stored, bytes):
+        raise ValueError
+    if not stored.startswith(_SEAL):
+        return stored
+    if xxh3_64_digest(value := stored[9:]) != stored[1:9]:
+        raise ValueError
+    return value
+
+
+@contextmanager
+def intact() -> Iterator[None]:
+    """Around the decoding of what the store holds."""
+    try:
+        yield
+    except (ValueError, TypeError):  # msgspec's errors too
+        raise Refused(f"{store_path()}: damaged records; move it away to start a new store") from None
 
 
 def revision(db: sqlite3.Connection) -> str:
@@ -138,6 +167,8 @@ def _use_log(db: sqlite3.Connection, deadline: float) -> None:
 
 
 def _version(db: sqlite3.Connection) -> int:
+    with intact():  # SQLite quotes a damaged schema in its message, which may then not be text
+        db.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > len(MIGRATIONS):
         raise Refused(f"{store_path()}: written by a newer paceline (store format {version}); upgrade to open it")

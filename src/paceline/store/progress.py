@@ -3,6 +3,9 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from paceline.store.database import sealed, unsealed
 
 Progress = tuple[str, int, bytes, bytes | None, bytes | None, int | None]
 """Path, stamp, bookmark, what was skipped, the unfinished runs and their last event."""
@@ -20,14 +23,16 @@ def stamps(db: sqlite3.Connection, paths: Sequence[str]) -> set[int]:
 
 def bookmark(db: sqlite3.Connection, path: str) -> bytes | None:
     row = db.execute("SELECT bookmark FROM bookmarks WHERE path = ?", (os.fsencode(path),)).fetchone()
-    return bytes(row[0]) if row else None
+    with suppress(ValueError):  # the file is then read again
+        return unsealed(row[0]) if row else None
+    return None
 
 
 def save_progress(db: sqlite3.Connection, files: Sequence[Progress]) -> None:
     """Call within the same `writing` as the chunks that were read."""
     for path, stamp, bookmark, skipped, unfinished, unfinished_ms in files:
         db.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", (os.fsencode(path), stamp, skipped, unfinished_ms))
-        db.execute("REPLACE INTO bookmarks VALUES (?, ?, ?)", (os.fsencode(path), unfinished, bookmark))
+        db.execute("REPLACE INTO bookmarks VALUES (?, ?, ?)", (os.fsencode(path), unfinished, sealed(bookmark)))
 
 
 def skipped_by_file(db: sqlite3.Connection) -> list[tuple[str, bytes]]:

@@ -72,6 +72,16 @@ def test_each_file_is_known_by_its_content(home):
     assert [len(read(path).requests) for name in names for path in home.rglob(name)] == [2] * 7
 
 
+def test_an_empty_variable_is_unset_and_one_that_names_no_folder_is_reported(home, tmp_path, monkeypatch):
+    every_agent(home)
+    monkeypatch.setenv("CODEX_HOME", " ")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", ".claude")
+    monkeypatch.chdir(tmp_path)
+    assert (len(stored().requests), stored().skipped) == (ALL - 4, {"missing folder named by CLAUDE_CONFIG_DIR": 1})
+    monkeypatch.chdir(home)
+    assert len(stored().requests) == ALL
+
+
 def test_a_link_that_loops_is_followed_once(home):
     path = write(Claude().path(home), Claude().turn(0))
     (path.parent / "again").symlink_to(path.parent.parent, target_is_directory=True)

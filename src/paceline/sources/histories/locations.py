@@ -25,6 +25,14 @@ HARNESS_OF = {
     "cline": "cline",
     "cline-task": "cline",
 }
+_OWN_VARIABLES = (
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "CLINE_DIR",
+    "CLINE_DATA_DIR",
+    "CLINE_SESSION_DATA_DIR",
+)
 _PACKED = r"(?:\.gz|\.zst)?"
 _LAYOUTS = {
     # The names of its files, and for each level of folders the names that are entered.
@@ -53,9 +61,7 @@ def places(home: Path, environment: Mapping[str, str]) -> list[Place]:
     """Every place that an agent would use, whether it exists or not."""
 
     def chosen(variable: str, defaults: Iterable[Path]) -> list[Path]:
-        value = environment.get(variable, "").strip()
-        listed = [value] if os.path.exists(value) else re.split(f"[,{os.pathsep}]", value)
-        return [Path(os.path.expanduser(name.strip())) for name in listed if name.strip()] or list(defaults)
+        return _named_by(variable, environment) or list(defaults)
 
     config = chosen("XDG_CONFIG_HOME", [home / ".config"])
     claude = chosen("CLAUDE_CONFIG_DIR", [home / ".claude", *(folder / "claude" for folder in config)])
@@ -77,8 +83,18 @@ def places(home: Path, environment: Mapping[str, str]) -> list[Place]:
     return [(format, place) for format, listed in folders.items() for place in listed]
 
 
-def own_places() -> list[Place]:
-    """This user's histories."""
+def _named_by(variable: str, environment: Mapping[str, str]) -> list[Path]:
+    value = environment.get(variable, "").strip()
+    listed = [value] if os.path.exists(value) else re.split(f"[,{os.pathsep}]", value)
+    return [Path(os.path.expanduser(name.strip())) for name in listed if name.strip()]
+
+
+def own_places(skipped: Skipped | None = None) -> list[Place]:
+    """This user's histories. A mistyped variable, or a relative one seen from elsewhere, hides an agent's."""
+    for variable in _OWN_VARIABLES:
+        for folder in _named_by(variable, os.environ):
+            if skipped and not _may_exist(folder):
+                skipped.add(f"missing folder named by {variable}", os.path.abspath(folder))
     return [place for place in places(Path(os.path.expanduser("~")), os.environ) if _may_exist(place[1])]
 
 

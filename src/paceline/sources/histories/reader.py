@@ -14,9 +14,6 @@ from paceline.sources.jsonl import Lines, Span
 
 T = TypeVar("T")
 
-BLOCK_BYTES = 2 << 20
-"""Transcripts have lines of megabytes, and a line that crosses the end of a block is slow to join."""
-
 
 class Source:
     """The unread part of one file."""
@@ -30,7 +27,7 @@ class Source:
         """Why the file's end cannot be used. Unlike `skipped`, it does not add up over readings."""
 
     def batches(self, shape: type[T]) -> Iterator[list[T]]:
-        lines = Lines(Span(self.path, self.offset, self.stop), shape, self.skipped, live=True, block_bytes=BLOCK_BYTES)
+        lines = Lines(Span(self.path, self.offset, self.stop), shape, self.skipped, live=True)
         yield from lines.batches()
         self.offset = lines.offset
         if lines.torn:
