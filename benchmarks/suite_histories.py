@@ -64,16 +64,21 @@ def beside_ccusage() -> Iterator[Row]:
     own = {"CLAUDE_CONFIG_DIR": f"{home / '.claude'},{grown}", "PACELINE_HOME": store}
     grow = appending(grown / "projects/p/s.jsonl")
     grow()
+    plain = SCRATCH / "plain"
+    plain.mkdir()
+    (plain / "transcripts").symlink_to(home / ".claude/projects")
     first = Command([PACELINE, "ingest"], own, before=lambda: shutil.rmtree(store, ignore_errors=True))
     repeat = Command([PACELINE, "report", "--json"], own, before=grow)
     peer = Command([ccusage(), "claude", "daily", "--offline", "--json"], {"HOME": home})
     theirs, by_path, ingest = time_in_turn(peer, Command([PACELINE, "report", home, "--json"]), first, runs=3)
     (again,) = time_in_turn(repeat)
     size, limit = "Claude Code, 1 GB in 10,380 files", {"at_most_mb": 300}
-    yield row("`report PATH`", size, by_path, "ccusage", theirs, at_most=1, **limit)
-    yield row("first `ingest`", size, ingest, "ccusage", theirs, at_most=1.5, **limit)
-    yield row("repeat `report`, one file grown", size, again, "ccusage", theirs, at_most=0.25, **limit)
-    yield against_bare("Claude Code, 1 GB", by_path, bare_pass(f"{SOURCES}.claude_code_lines:Line", home, runs=1))
+    yield row("report PATH", size, by_path, "ccusage", theirs, at_most=1, **limit)
+    yield row("first ingest", size, ingest, "ccusage", theirs, at_most=1.5, **limit)
+    yield row("repeat report, one file grown", size, again, "ccusage", theirs, at_most=0.25, **limit)
+    bare = bare_pass(f"{SOURCES}.claude_code_lines:Line", home, runs=1)
+    yield against_bare("Claude Code, 1 GB", by_path, bare)
+    yield against_bare("Claude Code, 1 GB, in a plain folder", reported(plain), bare)
 
 
 def hook() -> Iterator[Row]:
@@ -81,7 +86,7 @@ def hook() -> Iterator[Row]:
     shutil.copyfile(next(inputs.one_transcript(50).rglob("*.jsonl")), transcript)
     event = json.dumps({"hook_event_name": "Stop", "transcript_path": str(transcript)}).encode()
     ours = Command([PACELINE, "ingest", "--hook"], {"PACELINE_HOME": SCRATCH / "hooked"}, event, appending(transcript))
-    yield beside("`ingest --hook`", "one new turn in 50 MB", ours, "`import numpy`", Command(IMPORT_NUMPY), at_most=2)
+    yield beside("ingest --hook", "one new turn in 50 MB", ours, "import numpy", Command(IMPORT_NUMPY), at_most=2)
 
 
 def reported(home: Path, runs: int = 2) -> Timing:
@@ -90,14 +95,14 @@ def reported(home: Path, runs: int = 2) -> Timing:
 
 def against_bare(input: str, ours: Timing, bare: Timing, agent: str = "claude-code") -> Row:
     small = inputs.opencode(1) if agent == "opencode" else inputs.copies(agent, 1)
-    return beside_bare("`report PATH`", input, ours, reported(small), bare)
+    return beside_bare("report PATH", input, ours, reported(small), bare)
 
 
 def readers() -> Iterator[Row]:
     for agent, count, shape in (
         ("codex", 12, "codex_lines:Line"),
         ("gemini-cli", 12, "gemini_cli:Line"),
-        ("cline", 150, "cline:Conversation"),
+        ("cline", 400, "cline:Conversation"),
         ("opencode", 300, ""),
     ):
         usual, large = (inputs.copies(agent, n) if shape else inputs.opencode(n) for n in (count, 10 * count))
@@ -110,7 +115,7 @@ def readers() -> Iterator[Row]:
             script = [PYTHON, ROOT / "benchmarks/bare_opencode.py", next(large.rglob("*.db"))]
             bare = Timing(float(subprocess.check_output(script)), 0)
         yield against_bare(input, ours, bare, agent)
-        yield row("`report PATH`", input, ours, "a tenth of it", reported(usual), at_most=12)
+        yield row("report PATH", input, ours, "a tenth of it", reported(usual), at_most=12)
     for shape, words in (("plain", "one file"), ("long", "lines of 8 MB"), ("gzip", "one gzip file")):
         home = inputs.one_transcript(300, shape)
         bare = bare_pass(f"{SOURCES}.claude_code_lines:Line", home, runs=1)
@@ -125,4 +130,4 @@ def stored_runs() -> Iterator[Row]:
         commands = [Command([PACELINE, name, *words], own) for name, words in jobs.items()]
         numpy, *timings = time_in_turn(Command(IMPORT_NUMPY), *commands, runs=2)
         for name, timing in zip(jobs, timings, strict=True):
-            yield row(f"`{name}`", f"{input}, nothing new", timing, "`import numpy`", numpy)
+            yield row(f"{name}", f"{input}, nothing new", timing, "import numpy", numpy)

@@ -73,7 +73,7 @@ def load_tables(
     """
     changes = checked_idle_cap(idle_cap_s), checked_kind_map(kind_map)
     if found is not None:
-        return _tables(_read(found, skipped), Settings().with_changes(*changes), [], columns)
+        return tables_of(_read(found, skipped), Settings().with_changes(*changes), [], columns)
     from paceline.jobs.catch_up import stored_skips, up_to_date
 
     with up_to_date(skipped) as db:
@@ -84,7 +84,7 @@ def load_tables(
 def stored_tables(db: sqlite3.Connection, columns: Collection[str], chosen_settings: Settings | None = None) -> Tables:
     """The store as it is, with no catching up."""
     merged = merged_store(db, list(ROW_TYPES) if columns else ["runs", "links"])
-    return _tables(merged, chosen_settings or settings(db), labels(db), columns)
+    return tables_of(merged, chosen_settings or settings(db), labels(db), columns)
 
 
 def merged_store(db: sqlite3.Connection, types: list[str]) -> Merged:
@@ -124,7 +124,7 @@ def _merged(chunks: Mapping[str, list[bytes]]) -> Merged:
     return {seen.name: (seen, chosen(seen)) for seen in sightings}
 
 
-def _tables(
+def tables_of(
     merged: Merged,
     chosen_settings: Settings,
     labelled: list[tuple[int, str | None, str | None]],

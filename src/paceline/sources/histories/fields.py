@@ -15,15 +15,13 @@ MAX_MS = 7_258_118_400_000
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 Millis = Annotated[int, Meta(ge=0, le=MAX_MS)]
 NOTHING = Raw(b"null")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 UNKNOWN_RECORD = "record of an unknown type"
 
 
 def ms_of(moment: datetime | None) -> int:
     if moment is None:
         return UNKNOWN
-    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
-    ms = since.days * 86_400_000 + since.seconds * 1000 + since.microseconds // 1000
+    ms = int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000 + 0.0005)
     return ms if 0 <= ms <= MAX_MS else UNKNOWN
 
 

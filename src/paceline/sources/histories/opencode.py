@@ -3,16 +3,17 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from msgspec import Struct
 
 from paceline.problems import Refused, Skipped
-from paceline.sources.decoding import Undecodable, decoded
+from paceline.sources.decoding import REJECTED, Undecodable, decoded, decoder_of
 from paceline.sources.histories import reader
 from paceline.sources.histories.opencode_session import Message, Part, Session, read_session, root_of
 from paceline.sources.histories.rows import Chunks, Rows
@@ -24,6 +25,7 @@ T = TypeVar("T")
 WAIT_S = 1.0
 PAIR_BYTES = 64 << 20
 """The part of a database that is worth two pieces of work."""
+_BATCH_ROWS = 200
 _USES_LOG = b"\x02"
 _CONTENT = ("message", "part", "session_message")
 _UNKNOWN_FORMAT = "OpenCode database in an unknown format"
@@ -59,6 +61,9 @@ class Reader(reader.Reader):
         self._take([self._changes(source.path, _ALL)], source, rows)
 
     def read_on_all_cores(self, source: reader.Source, rows: Rows) -> None:
+        if self.sessions:  # few will have changed
+            self.read(source, rows)
+            return
         with _snapshot(source.path) as (db, tables):
             ids = sorted(_headers(db, tables, "session") | _headers(db, tables, "session_v2"))
         size = os.path.getsize(source.path)
@@ -144,28 +149,33 @@ def _sessions(
 def _messages_v1(db: sqlite3.Connection, session: str, faults: Skipped) -> list[Message]:
     messages = {}
     query = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
-    for id, data in db.execute(query, (session,)):
-        if message := _decoded(data, Message, faults):
-            message.id, messages[id] = str(id), message
-    for owner, data in db.execute("SELECT message_id, CAST(data AS BLOB) FROM part WHERE session_id = ?", (session,)):
-        if owner in messages and (part := _decoded(data, Part, faults)):
-            messages[owner].content.append(part)
+    for (id, _), message in _decoded(db.execute(query, (session,)).fetchall(), Message, faults):
+        message.id, messages[id] = str(id), message
+    parts = db.execute("SELECT message_id, CAST(data AS BLOB) FROM part WHERE session_id = ?", (session,))
+    while batch := parts.fetchmany(_BATCH_ROWS):
+        for (owner, _), part in _decoded(batch, Part, faults):
+            if owner in messages:
+                messages[owner].content.append(part)
     return list(messages.values())
 
 
 def _messages_v2(db: sqlite3.Connection, session: str, faults: Skipped) -> list[Message]:
     messages = []
     query = "SELECT id, type, CAST(data AS BLOB) FROM session_message WHERE session_id = ? ORDER BY seq"
-    for id, role, data in db.execute(query, (session,)):
-        if message := _decoded(data, Message, faults):
-            message.id, message.role, message.text = str(id), str(role), message.text or ""
-            messages.append(message)
+    for (id, role, _), message in _decoded(db.execute(query, (session,)).fetchall(), Message, faults):
+        message.id, message.role, message.text = str(id), str(role), message.text or ""
+        messages.append(message)
     return messages
 
 
-def _decoded(data: bytes | None, shape: type[T], faults: Skipped) -> T | None:
-    try:
-        return decoded(data or b"", shape, faults.add)
-    except Undecodable as error:
-        faults.add(f"row is {error}")
-        return None
+def _decoded(found: list[Any], shape: type[T], faults: Skipped) -> list[tuple[Any, T]]:
+    """Each row with its last column decoded."""
+    with suppress(*REJECTED, TypeError):
+        return list(zip(found, map(decoder_of(shape).decode, map(itemgetter(-1), found)), strict=True))
+    kept = []
+    for row in found:
+        try:
+            kept.append((row, decoded(row[-1] or b"", shape, faults.add)))
+        except Undecodable as error:
+            faults.add(f"row is {error}")
+    return kept

@@ -103,17 +103,20 @@ def read_session(session: Session, messages: Sequence[Message], rows: Rows) -> T
     ]
     if timeline.unit == "subagent":
         timeline.agent_type = next((message.agent for message in own if message.agent), None)
-    for message in _by_turn(own):
-        if message.role == "user" and _is_prompt(message):
+    prompts = {message.id for message in own if message.role == "user" and _is_prompt(message)}
+    for message in _by_turn(own, prompts):
+        if message.id in prompts:
             typed = [message.text, *(part.text for part in message.content if not part.synthetic)]
             timeline.prompt(message.id, known(message.time.created), sum(len(text or "") for text in typed), rows)
         elif message.role == "idle":
             timeline.end(_IDLE.get(message.outcome or "", "unknown"))
         else:
             model = message.model or Model(message.model_id, message.provider_id, message.variant)
-            rows.requests += _requests(timeline, message, model)
+            steps = [part.tokens for part in message.content if part.type == "step-finish" and part.tokens]
+            calls = [part for part in message.content if part.type == "tool"]
+            _add_requests(timeline, message, model, steps, calls, rows)
             if message.role == "assistant" and message.summary != _TRUE:
-                _reply(timeline, message, model)
+                _reply(timeline, message, model, calls)
     timeline.flush(rows)
     return timeline
 
@@ -123,28 +126,27 @@ def _is_prompt(message: Message) -> bool:
     return message.text is not None or any(typed)
 
 
-def _by_turn(messages: Sequence[Message]) -> list[Message]:
+def _by_turn(messages: Sequence[Message], prompts: set[str]) -> list[Message]:
     """A prompt can be queued while the turn before is still being answered."""
     turn, turns = 0, dict[str | None, int]()
-    prompts = {message.id for message in messages if message.role == "user" and _is_prompt(message)}
     for message in messages:
         turns[message.id] = turn = turn + (message.id in prompts)
     return sorted(messages, key=lambda one: (turns.get(one.parent, turns[one.id]), one.id not in prompts))
 
 
-def _reply(timeline: Timeline, message: Message, model: Model) -> None:
-    if any(part.type not in ("step-start", "step-finish") for part in message.content):
-        timeline.spoke(known(message.time.created), model.id, model.variant)
+def _reply(timeline: Timeline, message: Message, model: Model, calls: list[Part]) -> None:
+    began = known(message.time.created)
+    if calls or any(part.type not in ("step-start", "step-finish") for part in message.content):
+        timeline.spoke(began, model.id, model.variant)
         timeline.spoke(known(message.time.completed), model.id, model.variant)
-    for part in message.content:
-        if part.type == "tool":
-            name, state = part.tool or part.name, part.state or ToolState()
-            timeline.call(edit=name in ("edit", "write", "apply_patch"))
-            if name == "question":  # no event marks its start
-                timeline.ask("", known(message.time.created))
-            timeline.result(_call_times(part)[1])
-            if state.status == "error" and not (state.metadata and state.metadata.interrupted == _TRUE):
-                timeline.tally(errors=1)
+    for call in calls:
+        name, state, times = call.tool or call.name, call.state, _times(call)
+        timeline.call(name in ("edit", "write", "apply_patch"))
+        if name == "question":  # no event marks its start
+            timeline.ask("", began)
+        timeline.result(times.end or times.completed or UNKNOWN)
+        if state and state.status == "error" and not (state.metadata and state.metadata.interrupted == _TRUE):
+            timeline.tally(errors=1)
     if error := message.error:
         aborted = isinstance(error, Failure) and (error.name == "MessageAbortedError" or error.type == "aborted")
         timeline.end("interrupted" if aborted else "failed")
@@ -152,33 +154,32 @@ def _reply(timeline: Timeline, message: Message, model: Model) -> None:
         timeline.end("completed")
 
 
-def _call_times(part: Part) -> tuple[int, int]:
-    times = (part.state and part.state.time) or part.time or Times()
-    return known(times.start or times.ran), known(times.end or times.completed)
+def _times(call: Part) -> Times:
+    return (call.state and call.state.time) or call.time or Times()
 
 
-def _requests(timeline: Timeline, message: Message, model: Model) -> list[RequestRow]:
+def _add_requests(
+    timeline: Timeline, message: Message, model: Model, steps: list[Tokens], calls: list[Part], rows: Rows
+) -> None:
     """The first step goes by its message's id, which is all that it has before it ends and after an upgrade."""
-    steps = [part.tokens for part in message.content if part.type == "step-finish" and part.tokens]
-    requests = []
+    began = known(message.time.created)
     for number, tokens in enumerate(steps or filter(None, [message.tokens])):
-        row = timeline.request(
-            f"{message.id} {number}", model.id, known(message.time.completed or message.time.created)
-        )
-        row.start_ms, row.provider = known(message.time.created), model.provider
+        row = timeline.request(f"{message.id} {number}", model.id, message.time.completed or began)
+        row.start_ms, row.provider = began, model.provider
         if len(steps) <= 1:
-            row.finish_reason, row.latency_ms = message.finish, latency_ms(row.start_ms, _stream_end(message))
+            row.finish_reason, row.latency_ms = message.finish, latency_ms(began, _stream_end(message, calls))
         if _take_tokens(row, tokens).is_used():
-            requests.append(row)
-    return requests
+            rows.requests.append(row)
 
 
-def _stream_end(message: Message) -> int:
+def _stream_end(message: Message, calls: list[Part]) -> int:
     """A message is completed only when its tools are, but the model is done once the last has begun."""
-    starts = [_call_times(part)[0] for part in message.content if part.type == "tool"]
-    if not starts:
-        return known(message.time.completed)
-    return UNKNOWN if UNKNOWN in starts else max(starts)
+    latest = 0
+    for times in map(_times, calls):
+        if not (start := times.start or times.ran):
+            return UNKNOWN
+        latest = max(latest, start)
+    return latest or known(message.time.completed)
 
 
 def _take_tokens(row: RequestRow, tokens: Tokens) -> RequestRow:
