@@ -114,7 +114,7 @@ def rows() -> Iterator[Row]:
     yield timed("estimate", "10 tasks, no history", estimate(ten), at_most=2.5)
     yield timed("estimate", "10 tasks, a store of 100,000 runs", estimate(ten, env=stored), at_most=3)
     cold = estimate(ten, env=stored, before=lambda: forget_models(home))
-    yield timed("estimate", "the same, first time after new runs", cold, runs=5)
+    yield timed("estimate", "the same, first time after new runs", cold, at_most=3)
     numpy, thousand, larger = time_in_turn(NUMPY, estimate(plan(1_000)), estimate(plan(10_000)), runs=2)
     yield row("estimate", "1,000 tasks", thousand, "import numpy", numpy, at_most=20)
     yield row("estimate", "10,000 tasks", larger, "a tenth of the input", thousand, at_most=12)

@@ -4,6 +4,7 @@ import random
 import numpy as np
 import pytest
 from builders.forecasts import curve_of, run, sessions
+from msgspec.structs import replace
 
 from paceline.forecast import model as model_module
 from paceline.forecast.effects import GUESS_WEIGHT, VAGUE, Sample, fit
@@ -159,6 +160,12 @@ def test_gaps_are_capped_and_leave_out_overlaps_and_the_persons_time():
     runs = [run(seconds, offset_s=start, session="s") for start, seconds in spans]
     assert pauses_of(runs) == [pytest.approx((20 + 900 + 300) / 3)]
     assert pauses_of([*runs, run(9, unit="turn", offset_s=4000, session="s")]) == [(20 + 300) / 2]
+
+
+def test_local_runs_whose_turns_were_not_loaded_teach_no_gap():
+    runs = [replace(run(100, offset_s=start, session="s"), start_ns=start * 10**9) for start in (0, 900, 1800)]
+    assert pauses_of(runs) == []
+    assert pauses_of([run(9, unit="turn", offset_s=0, session="s"), *runs]) == [800]
 
 
 def test_a_run_that_follows_at_once_is_a_gap_of_nothing():

@@ -55,7 +55,8 @@ def pauses_of(runs: Sequence[Run]) -> list[float]:
     pauses = []
     for session in by_session(runs).values():
         delegated = [run for run in session if run.before.unit == "subagent"]
-        if len(delegated) >= MIN_RUNS:
+        # A local session whose turns are too old to have been loaded cannot show which gaps were the person's.
+        if len(delegated) >= MIN_RUNS and (len(delegated) < len(session) or delegated[0].start_ns is None):
             idle = [min(gap.seconds, IDLE_CAP_S) for gap in gaps_between(delegated, session) if not gap.human]
             pauses += [sum(idle) / len(idle)] if idle else []
     return sorted(pauses)

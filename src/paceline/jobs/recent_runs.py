@@ -2,12 +2,16 @@
 
 import sqlite3
 from collections.abc import Collection
+from datetime import date
 
 import numpy as np
+from numpy.typing import NDArray
 
-from paceline.jobs.history import run_records, stored_tables, taken
+from paceline.jobs.history import merged_store, run_records, tables_of
 from paceline.jobs.run_data import as_own
 from paceline.records import Run
+from paceline.sources.histories.merge import Sightings, places_in
+from paceline.store.choices import labels, settings
 from paceline.tables import REQUEST_COLUMNS, RequestTable
 
 RECENT_RUNS = 5_000
@@ -17,23 +21,38 @@ RECENT_RUNS = 5_000
 def recent_runs(
     db: sqlite3.Connection, sessions: Collection[str], priced: bool
 ) -> tuple[list[Run], dict[str, float] | None]:
-    """The newest runs and all those of `sessions`; if `priced`, also their costs by id."""
-    requests, columns, _ = stored_tables(db, [name for name in REQUEST_COLUMNS if priced and name != "id"])
-    table = RequestTable(len(columns["key"]), columns)
-    weeks = table.labels("week")
+    """The newest runs and all those of `sessions`; if `priced`, also their tokens, and their costs by id."""
+    merged = merged_store(db, ["runs", "links", *["requests"] * priced])
+    (runs, run_rows), (requests, request_rows) = merged["runs"], merged["requests"]
+    run_rows = _newest(runs, run_rows, sessions)
+    theirs = places_in(np.sort(runs.ints("key")[run_rows]), requests.ints("run")[request_rows]) >= 0
+    merged |= {"runs": (runs, run_rows), "requests": (requests, request_rows[theirs])}
+    tables = tables_of(merged, settings(db), labels(db), REQUEST_COLUMNS.keys() - {"id"})
+    return as_own(run_records(tables.runs)), _costs(tables.requests) if priced else None
+
+
+def _newest(runs: Sightings, rows: NDArray[np.intp], sessions: Collection[str]) -> NDArray[np.intp]:
     # Imported runs have a week and no clock time.
-    oldest_first = np.argsort(np.argsort(np.argsort([name or "" for name in weeks.names]))[weeks.codes], kind="stable")
-    kept = table.labels("session").among(*sessions)
-    for unit in ("turn", "subagent"):
-        kept[oldest_first[table.labels("unit").among(unit)[oldest_first]][-RECENT_RUNS:]] = True
-    runs = as_own(run_records(taken(columns, kept)))
-    return runs, _costs(requests, {run.id for run in runs}) if priced else None
+    weeks = runs.labels("week")
+    mondays = np.array([_monday_ms(week) for week in weeks.names])
+    starts = runs.ints("start_ms")[rows]
+    oldest_first = np.argsort(np.where(starts < 0, mondays[weeks.codes[rows]], starts), kind="stable")
+    kept = runs.labels("session").among(*sessions)[rows] if sessions else np.zeros(len(rows), np.bool_)
+    turns = runs.labels("unit").among("turn")[rows[oldest_first]]
+    for of_unit in (turns, ~turns):
+        kept[oldest_first[of_unit][-RECENT_RUNS:]] = True
+    return rows[kept]
 
 
-def _costs(requests: RequestTable, wanted: set[str]) -> dict[str, float]:
+def _monday_ms(week: str | None) -> int:
+    try:
+        return (date.fromisoformat(week or "") - date(1970, 1, 1)).days * 86_400_000
+    except ValueError:
+        return 0
+
+
+def _costs(requests: RequestTable) -> dict[str, float]:
     """A run with an unpriced request has no cost."""
-    codes, ids = requests.labels("run")
-    requests = requests.take(np.array([name in wanted for name in ids], np.bool_)[codes])
     if not len(requests):
         return {}
     from paceline.jobs.pricing import price_requests

@@ -75,7 +75,7 @@ def _timeline(estimate: Estimate, left: Sequence[TaskEstimate]) -> tuple[Html, H
     headings = ["Task", "Work", "Takes P50", "P80", "P90", "Starts P50", "Ends P50", "P80", "P90", "Critical", "Runs"]
     rows = [
         [
-            *(_name(task), task.cell.replace(" x ", ", ")),
+            *(_name(task), task.description),
             *map(rough, (task.p50, task.p80, task.p90, task.start.p50, *astuple(task.finish))),
             *(f"{task.criticality:.0%}", count(task.n + task.n_prior)),
         ]
@@ -95,7 +95,7 @@ def _task_tip(task: TaskEstimate) -> str:
     takes = f"{'Left' if task.status == 'running' else 'Takes'}: {range_text(Range(task.p50, task.p80, task.p90))}"
     after = f"After: {', '.join(task.depends_on[:20])}" if task.depends_on else ""
     critical = f"On the longest chain {task.criticality:.0%} of the time"
-    return tip(task.id, task.cell.replace(" x ", ", "), takes, f"Ends: {range_text(task.finish)}", after, critical)
+    return tip(task.id, task.description, takes, f"Ends: {range_text(task.finish)}", after, critical)
 
 
 def _name(task: TaskEstimate) -> str:
