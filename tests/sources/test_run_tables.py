@@ -39,6 +39,13 @@ def test_a_row_without_its_essentials_is_counted_and_costs_only_itself(read, bad
     assert skipped.counts["row with no valid task_kind, risk, outcome or duration_s"] == 1
 
 
+def test_an_interrupted_row_is_kept_and_whole_numbers_may_have_a_point(read):
+    (found,), _ = read(
+        lines({"outcome": "Interrupted", "duration_s": 7}, {"outcome": "interrupted", "duration_s": 7.0}), "runs.jsonl"
+    )
+    assert (found.after.outcome, found.after.active_s) == ("interrupted", 7)
+
+
 def test_rows_with_no_identity_are_not_taken_for_copies(read):
     assert len(read(lines(*[{"batch": None, "offset_s": None}] * 3), "runs.jsonl")[0]) == 3
     assert len(read("duration_s\n5\n5\n")[0]) == 2

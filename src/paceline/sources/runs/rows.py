@@ -1,9 +1,9 @@
 """agentpace's run rows, which are also what `share` writes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast, get_args
+from typing import Annotated, TypeVar, get_args
 
 from msgspec import Meta, Struct
 
@@ -17,14 +17,12 @@ from paceline.sources.jsonl import Lines
 HARNESSES = ("claude-code", "codex", "gemini-cli", "opencode", "cline")
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
-_OUTCOMES: tuple[Outcome, ...] = ("completed", "failed", "unknown", "interrupted")
+_OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 _SIZES: tuple[Size, ...] = get_args(Size)
 
 Word = TypeVar("Word", bound=str)
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
-LooseCount = Annotated[float, Meta(ge=0, lt=2**53)]
-"""pandas writes a column of whole numbers with a gap in it as `10.0`."""
-Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
+Seconds = Annotated[int, Meta(ge=0, le=int(MAX_SECONDS))] | Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
 Week = Annotated[str, Meta(pattern=r"^[0-9]{4}-W[0-9]{2}\Z")]
 
 
@@ -41,11 +39,11 @@ class RunRow(Struct, gc=False, kw_only=True, omit_defaults=True):
     risk: str | None = None
     size: str | None = None
     duration_s: Seconds | None = None
-    tool_calls: LooseCount | None = None
-    tokens: LooseCount | None = None
-    retries: LooseCount | None = None
+    tool_calls: Count | None = None
+    tokens: Count | None = None
+    retries: Count | None = None
     outcome: str | None = None
-    parallel_agents: LooseCount | None = None
+    parallel_agents: Count | None = None
     contributor: str | None = None
     week: Week | None = None
     batch: str | None = None
@@ -61,38 +59,37 @@ def read_runs(paths: Iterable[StrPath], skipped: Skipped) -> list[Run]:
     """Each run once. Of two copies, one perhaps relabelled, the later wins."""
     runs: dict[str, Run] = {}
     for path in paths:
-        known, usable, name = len(runs), 0, Path(path).name
+        known, number, unusable = len(runs), 0, 0
         for number, row in enumerate(Lines(path, RunRow, skipped), 1):
-            if run := _run(row, name, number):
-                runs[run.id] = run
-                usable += 1
+            before = _before(
+                row.harness, row.model, row.effort, row.task_kind, row.risk, row.contributor, row.project, row.batch
+            )
+            seconds, offset_s, outcome = row.duration_s, row.offset_s, _outcome(row.outcome)
+            if before is None or outcome is None or seconds is None:
+                unusable += 1
+                continue
+            if type(seconds) is type(offset_s) is int and row.batch:  # as nearly all are, and quicker to spell
+                id = f"row:{row.contributor}:{row.batch}:{offset_s}:{seconds}"
             else:
-                skipped.add("row with no valid task_kind, risk, outcome or duration_s", str(path))
-        skipped.add("copy of a run", str(path), usable - (len(runs) - known))
+                # Rows that lack the fields of an identity are told apart by their place.
+                place = f"{offset_s:.15g}" if row.batch and offset_s is not None else f"{Path(path).name}#{number}"
+                id = f"row:{row.contributor}:{row.batch}:{place}:{seconds:.15g}"
+            size = _size(row.size)
+            after = After(seconds, outcome, row.tool_calls, row.retries, size, row.tokens, None, row.parallel_agents)
+            runs[id] = Run(id, before, after, None, None, row.week, offset_s)
+        skipped.add("row with no valid task_kind, risk, outcome or duration_s", str(path), unusable)
+        skipped.add("copy of a run", str(path), number - unusable - (len(runs) - known))
     return list(runs.values())
 
 
-def _run(row: RunRow, file_name: str, number: int) -> Run | None:
-    before = _before(
-        row.harness, row.model, row.effort, row.task_kind, row.risk, row.contributor, row.project, row.batch
-    )
-    outcome = _word(row.outcome, _OUTCOMES)
-    if before is None or outcome is None or row.duration_s is None:
-        return None
-    after = After(
-        row.duration_s,
-        outcome,
-        None if row.tool_calls is None else int(row.tool_calls),
-        None if row.retries is None else int(row.retries),
-        _word(row.size, _SIZES),
-        None if row.tokens is None else int(row.tokens),
-        None,
-        None if row.parallel_agents is None else int(row.parallel_agents),
-    )
-    # Rows that lack the fields of an identity are told apart by their place.
-    place = f"{row.offset_s:.15g}" if row.batch and row.offset_s is not None else f"{file_name}#{number}"
-    identity = f"row:{row.contributor}:{row.batch}:{place}:{row.duration_s:.15g}"
-    return Run(identity, before, after, None, None, row.week, row.offset_s)
+def _finder(words: Sequence[Word]) -> Callable[[str | None], Word | None]:
+    """Finds a word however it was typed: `Bug-fix` is `bugfix`."""
+    known = {word.lower(): word for word in words}
+    return lru_cache(lambda typed: known.get((typed or "").strip().lower().replace("-", "")))
+
+
+_kind, _risk = _finder(KINDS), _finder(RISKS)
+_outcome, _size = _finder(_OUTCOMES), _finder(_SIZES)
 
 
 @lru_cache(maxsize=256)
@@ -101,7 +98,7 @@ def _before(*texts: str | None) -> Before | None:
     harness, model, effort, typed_kind, typed_risk, contributor, project, session = (
         text and text.strip() for text in texts
     )
-    kind, risk = _word(typed_kind, KINDS), _word(typed_risk, RISKS)
+    kind, risk = _kind(typed_kind), _risk(typed_risk)
     if kind is None or risk is None:
         return None
     return Before(
@@ -116,9 +113,3 @@ def _before(*texts: str | None) -> Before | None:
         project,
         session,
     )
-
-
-def _word(typed: Any, words: Sequence[Word]) -> Word | None:
-    if typed is None or typed in words:
-        return cast("Word | None", typed)
-    return next((word for word in words if word.lower() == typed.strip().lower()), None)

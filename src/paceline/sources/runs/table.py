@@ -10,9 +10,8 @@ from paceline.durations import MAX_SECONDS, parse_duration
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
 from paceline.records import After, Before, Outcome, Run, Size, Unit
-from paceline.sources.csv_table import CsvTable
+from paceline.sources.csv_table import SEPARATORS, CsvTable, column_name
 
-_HEADING = re.compile(rb'(?:^|[,;\t|\r])[ "]*duration[ _-]+s[ "]*(?:[,;\t|\r]|$)', re.IGNORECASE | re.MULTILINE)
 _AGENTPACE_NAMES = {"task_kind": "kind", "batch": "session", "retries": "tool_errors"}
 _SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean", "median"}
 _EMPTY = {"", "-", "n/a", "#n/a", "nan", "null", "none", "na"}
@@ -24,7 +23,8 @@ Parser = Callable[[str], Any]
 
 
 def recognises(path: Path, head: bytes) -> bool:
-    return not head.lstrip().startswith((b"{", b"[")) and bool(_HEADING.search(head[:8192]))
+    cells = re.split(f"[{SEPARATORS}\r\n]", head[:8192].decode(errors="replace").replace('"', ""))
+    return not head.lstrip().startswith((b"{", b"[")) and "duration_s" in map(column_name, cells)
 
 
 def read_runs(paths: Iterable[StrPath], skipped: Skipped) -> list[Run]:
