@@ -74,6 +74,9 @@ class Session:
                 time.sleep(0.05)
         time.sleep(0.05)
 
+    def forget_store(self) -> None:
+        shutil.rmtree(self.store)
+
     def command(self, *words: object) -> Command:
         return Command([PACELINE, *words], self.env)
 
@@ -111,6 +114,10 @@ def status_lines(sessions: list[Session]) -> Iterator[Row]:
         ("`paceline.statusline()`", "50 MB, 100,000 runs", large.call("statusline", "sys.stdin.read()")),
     ]
     yield from beside_numpy(cases, 9, at_most=1.5)
+    unseen = cases[3][2]._replace(before=endless.forget_store)
+    numpy, ours = time_in_turn(NUMPY._replace(before=endless.wait_for_learning), unseen, runs=5)
+    endless.wait_for_learning()
+    yield row("`statusline`", "one turn of 50 MB, seen for the first time", ours, "`import numpy`", numpy, at_most=1.5)
     # The learning must not run beside the baseline, which it would slow.
     first = cases[2][2]._replace(before=lambda: forget_models(large.store))
     numpy, ours = time_in_turn(NUMPY._replace(before=large.wait_for_learning), first, runs=5)

@@ -86,10 +86,13 @@ def test_a_turn_that_fell_silent_is_over(home):
     assert line(event(write(MAIN.path(home), running_turn(MAIN, 1000)))) == REST
 
 
-def test_a_turn_longer_than_the_tail_is_timed_from_its_prompt(home, monkeypatch):
-    monkeypatch.setattr(under_way, "TAIL_BYTES", (700, 2000))
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_turn_longer_than_the_tail_is_timed_from_its_prompt(home, monkeypatch, stored):
+    monkeypatch.setattr(under_way, "TAIL_BYTES", (700, 2000, sys.maxsize))
     start = ago(500)
     path = write(MAIN.path(home), [*ended_turn(MAIN, start - 99, 9), MAIN.prompt(start)])
+    if stored:
+        assert under_way.run_under_way(path)
     for step in range(1, 12):
         write(path, [MAIN.reply(start + step, tool="Bash")], "a")
         assert statusline(event(path)).elapsed_s == pytest.approx(500, abs=40)

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Iterator
 
@@ -18,7 +19,7 @@ from paceline.store.choices import Settings, settings
 from paceline.store.chunks import load_chunks
 from paceline.store.stops import last_stops
 
-TAIL_BYTES = (256 << 10, 4 << 20)
+TAIL_BYTES = (256 << 10, 4 << 20, 64 << 20, sys.maxsize)
 """How much of a transcript's end is searched for its last prompt: a little, then more."""
 
 Unfinished = tuple[RunRow, list[int]]
@@ -45,19 +46,21 @@ def run_under_way(transcript: StrPath) -> Run | None:
 
 
 def turn_under_way(transcript: str, db: sqlite3.Connection | None) -> Run | None:
-    """Likewise for Claude Code, from the transcript's tail. Only a turn that is longer than that is stored."""
+    """Likewise for Claude Code, from the transcript's tail or, for a long turn that it has seen, from the store."""
     from paceline.sources.histories.claude_code import Reader
     from paceline.sources.histories.reader import Source
 
     if not os.path.isfile(path := os.path.expanduser(transcript)):
         return None
-    for tail in TAIL_BYTES:
+    for attempt, tail in enumerate(TAIL_BYTES):
+        if attempt == 2 and db and progress.bookmark(db, os.path.realpath(path)):
+            return run_under_way(path)
         reader, start = Reader(), max(0, os.path.getsize(path) - tail)
         reader.read(Source(path, start), Rows())
         if reader.main.run or not start:
-            found = reader.main.unfinished()
-            return next(_still_going([found] if found else [], db), None)
-    return run_under_way(path)
+            break
+    found = reader.main.unfinished()
+    return next(_still_going([found] if found else [], db), None)
 
 
 def _under_way(db: sqlite3.Connection, path: str | None = None) -> Iterator[Run]:
