@@ -120,3 +120,10 @@ def test_of_two_copies_of_a_row_the_one_ingested_later_wins(tmp_path, cli):
         cli("ingest", write(tmp_path / f"{kind}.jsonl", [row(0, task_kind=kind, tokens=77)]))
     (run,) = stored(idle_cap_s=1).runs
     assert (run.before.kind, run.after.tokens, run.after.active_s, run.week) == ("tests", 77, 9, "2026-W40")
+
+
+@pytest.mark.parametrize("words", [["--harness", "codex,gemini"], ["--harness", "codex", "--harness", "Gemini CLI"]])
+def test_several_agents_can_be_chosen(home, cli, words):
+    every_agent(home)
+    assert [run["harness"] for run in cli("runs", *words, "--json").json["runs"]] == ["codex", "gemini-cli"]
+    assert cli("turns", *words, "--json").json["turns"] == 2

@@ -25,7 +25,7 @@ def add_timeline_flags(parser: _ActionsContainer) -> None:
 
 def add_run_filters(parser: _ActionsContainer) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="histories to read instead of the store")
-    parser.add_argument("--harness", metavar="NAME", help="only this agent")
+    parser.add_argument("--harness", action="append", metavar="NAME", help="only these agents, comma-separated")
     parser.add_argument("--session", metavar="ID", help="only the session whose id begins so")
 
 

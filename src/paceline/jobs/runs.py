@@ -1,6 +1,6 @@
 """Lists runs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from paceline.files import StrPath
 from paceline.jobs.history import RunColumns, load_tables, run_records, taken
 from paceline.jobs.run_choices import one_of, source_named
+from paceline.jobs.typed_lists import listed
 from paceline.metrics.stored_runs import RunList
 from paceline.problems import Refused, Skipped
 from paceline.records import Unit
@@ -19,7 +20,7 @@ def runs(
     *paths: StrPath,
     limit: int | None = None,
     unit: str | None = None,
-    harness: str | None = None,
+    harness: str | Sequence[str] | None = None,
     session: str | None = None,
     idle_cap_s: float | None = None,
     kind_map: Mapping[str, str] | None = None,
@@ -35,14 +36,14 @@ def runs(
     return RunList(run_records(taken(columns, latest)), len(rows), skipped.counts, skipped.first_at)
 
 
-def matching(columns: RunColumns, unit: str | None, harness: str | None, session: str | None) -> Mask:
+def matching(columns: RunColumns, unit: str | None, harness: str | Sequence[str] | None, session: str | None) -> Mask:
     """`session` is the start of an id."""
     table = RequestTable(len(columns["active_s"]), columns)
     rows = np.ones(len(table), np.bool_)
     if unit is not None:
         rows &= table.labels("unit").among(one_of(unit.replace("-", ""), get_args(Unit), "unit"))
-    if harness is not None:
-        rows &= table.labels("harness").among(source_named(harness))
+    if harness:
+        rows &= table.labels("harness").among(*map(source_named, listed(harness)))
     if session is not None:
         codes, names = table.labels("session")
         rows &= np.array([name is not None and name.startswith(session.strip()) for name in names])[codes]

@@ -1,6 +1,6 @@
 """The person's own waits: from the end of a turn to the next prompt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from paceline.files import StrPath
 from paceline.jobs.history import load_tables
@@ -13,7 +13,7 @@ from paceline.tables import RequestTable
 
 def turns(
     *paths: StrPath,
-    harness: str | None = None,
+    harness: str | Sequence[str] | None = None,
     session: str | None = None,
     idle_cap_s: float | None = None,
     kind_map: Mapping[str, str] | None = None,

@@ -83,6 +83,8 @@ def read_document(path: StrPath, shape: type[T], skipped: Skipped) -> T:
 
 
 def _finite(literal: str) -> int | float | str:
+    if literal.endswith(".0") and len(literal) < 23:
+        return int(literal[:-2])
     number = float(literal)
     if number.is_integer() and abs(number) < 2**53:  # a larger one may have lost digits
         return int(number)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from builders.loading import loaded, read
-from builders.transcripts import Cline, every_agent
+from builders.transcripts import Claude, Cline, every_agent, write
 
 COUNT = re.compile(r'("(?:\w*[tT]okens|input|output|cached|thoughts|ts)":)(\d+)')
 
@@ -30,6 +30,22 @@ def test_what_is_no_count_is_reported_and_not_guessed(home, count):
         [None, 7],
         {"invalid value in messages.metrics.outputTokens": 1},
     )
+
+
+def test_an_exports_nanoseconds_keep_every_digit_with_a_point(home, tmp_path, cli):
+    every_agent(home)
+    cli("export", "--out", path := tmp_path / "all.jsonl")
+    path.write_text(re.sub(r'(_ns":\d+)', r"\1.0", path.read_text()))
+    assert read(path).requests == read(home).requests
+
+
+def test_a_reply_or_a_role_that_a_new_version_writes_otherwise_is_reported(home):
+    claude, cline = Claude(), Cline()
+    reply = claude.reply(20)
+    reply["message"]["counts"] = reply["message"].pop("usage")
+    write(claude.path(home), [*claude.turn(0), reply])
+    cline.write(home, [*cline.turn(0), cline.reply(20) | {"role": "model"}])
+    assert loaded(home).skipped == {"reply without usage": 1, "record of an unknown type": 1}
 
 
 def test_a_field_of_another_type_throughout_a_document_costs_only_itself(home):

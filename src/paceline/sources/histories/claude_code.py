@@ -70,6 +70,8 @@ class Reader(spans.Reader):
                 if kind == "assistant" and type(message) is Message:
                     if message.model != "<synthetic>":
                         self._assistant(line, message, timeline, rows)
+                        if message.usage is None:
+                            source.skip("reply without usage")
                     if line.is_api_error_message:
                         timeline.end("failed")
                 elif kind == "user" and type(message) is Message:

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from paceline.problems import Refused
 from paceline.sources.decoding import read_document
 from paceline.sources.histories import reader
-from paceline.sources.histories.fields import Count, Millis, known, peek_file
+from paceline.sources.histories.fields import UNKNOWN_RECORD, Count, Millis, known, peek_file
 from paceline.sources.histories.rows import RequestRow, Rows
 from paceline.sources.histories.timeline import Timeline
 
@@ -94,6 +94,8 @@ class Reader(reader.Reader):
                 self._reply(message, message.ts, blocks, rows)
             elif message.role == "user":
                 self._user(message, message.ts, blocks, rows)
+            elif message.role != "system":
+                source.skip(UNKNOWN_RECORD)
         timeline.flush(rows)
 
     def _reply(self, message: Message, ms: int, blocks: list[Block], rows: Rows) -> None:
