@@ -37,6 +37,7 @@ def crossed():
 
 def test_the_fit_is_the_textbook_posterior_at_ems_fixed_point(crossed, monkeypatch):
     monkeypatch.setattr("paceline.forecast.effects.ROUNDS", 200)
+    monkeypatch.setattr("paceline.forecast.effects.SETTLED", 0)
     keys, logs = [key_of(r) for r in crossed], np.log([r.after.active_s for r in crossed])
     names = [r.before.session for r in crossed]
     effects = fit(Sample(keys, names, logs, np.zeros(len(logs), bool))).effects

@@ -151,6 +151,15 @@ def test_code_work_that_was_never_seen_is_not_taken_for_a_quick_search(kind):
     assert unseen.p90 / unseen.p50 > feature.p90 / feature.p50
 
 
+@pytest.mark.parametrize("typed", ["opus", "claude-opus", "opus-5-5", "Opus 5.5"])
+def test_a_model_may_be_named_as_people_name_it(typed):
+    short, full = (
+        estimate(kind="feature", model=typed, harness="Claude"),
+        estimate(kind="feature", model="claude-opus-5-5", harness="claude-code"),
+    )
+    assert (triple(short), short.warnings) == (triple(full), [])
+
+
 def test_the_example_reads_plainly(cli):
     text = cli("estimate", "--example").out
     assert "review, low risk, opus-5-5" in text

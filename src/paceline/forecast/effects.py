@@ -20,6 +20,8 @@ Codes = NDArray[np.intp]
 H = TypeVar("H", bound=Hashable)
 
 ROUNDS = 10
+SETTLED = 0.01
+"""The fit ends sooner once no variance moves by more than this share of the run's."""
 MAX_LEVELS = 200
 """New effects for each term. Rarer ones are forecast as if never seen."""
 VAGUE = {**dict.fromkeys(TERMS, 0.1), SESSION: 0.25, SESSION_CELL: 0.25, RUN: 1.0}
@@ -86,9 +88,12 @@ def fit(sample: Sample, prior: Effects | None = None, held_back: Mask | None = N
         freedom[RUN] = max(float(weights.sum()) - explained, 0.0)
         # A steady worker's sessions are steady too, so their starting variances follow the run's.
         steadiness = min(1.0, variances[RUN] / start[RUN])
+        before = dict(variances)
         for name in variances:
             guess = start[name] * (steadiness if name in (SESSION, SESSION_CELL) else 1)
             variances[name] = (squares[name] + weight * guess) / (freedom[name] + weight)
+        if all(abs(variances[name] - before[name]) < SETTLED * variances[RUN] for name in variances):
+            break
     values, weights = as_measurements(sample.logs, cut, fitted, variances[RUN])
     residuals = (sample.logs - solution.typical[layout.run_group])[~cut]
     solution = _Solution(layout, variances, values, weights if held_back is None else weights * ~held_back)

@@ -1,5 +1,6 @@
 """Models as bytes: the shipped prior as JSON, and fitted ones in a form that loads at once."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -28,8 +29,8 @@ class Prior(_Versioned):
 
 
 def prior_as_json(prior: Prior) -> bytes:
-    tree = msgspec.to_builtins(prior, enc_hook=np.ndarray.tolist)
-    return msgspec.json.encode(_rounded(tree)).replace(b"],[", b"],\n[") + b"\n"
+    tree = with_floats(msgspec.to_builtins(prior, enc_hook=np.ndarray.tolist), lambda number: round(number, DECIMALS))
+    return msgspec.json.encode(tree).replace(b"],[", b"],\n[") + b"\n"
 
 
 def prior_from_json(text: bytes, place: str) -> Prior:
@@ -55,9 +56,10 @@ def unpacked(content: bytes, shape: type[T]) -> T | None:
         return None
 
 
-def _rounded(tree: Any) -> Any:
+def with_floats(tree: Any, change: Callable[[float], float]) -> Any:
+    """A copy of JSON's builtins with `change` made to every float, and no negative zero."""
     if isinstance(tree, dict):
-        return {name: _rounded(branch) for name, branch in tree.items()}
+        return {name: with_floats(branch, change) for name, branch in tree.items()}
     if isinstance(tree, list | tuple):
-        return [_rounded(branch) for branch in tree]
-    return round(tree, DECIMALS) + 0.0 if isinstance(tree, float) else tree
+        return [with_floats(branch, change) for branch in tree]
+    return change(tree) + 0.0 if isinstance(tree, float) else tree

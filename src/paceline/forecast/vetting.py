@@ -1,11 +1,13 @@
 """Holds a plan's descriptions against what was recorded, and says where the evidence is thin."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
 from paceline.forecast.habits import evidence, given_fields
 from paceline.forecast.model import Model
+from paceline.model_names import OTHER, model_family, model_key
 from paceline.plans import Work
 from paceline.problems import Refused
 from paceline.records import Unit
@@ -14,6 +16,7 @@ FEW_RUNS, FEW_IN_ALL = 10, 30
 """More runs of one sort than the first would hardly narrow its range."""
 MOST_NAMED = 5
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
+_HARNESSES: dict[str | None, str] = {"claude": "claude-code", "codex-cli": "codex", "gemini": "gemini-cli"}
 _WORDS = {"risk": "{} risk", "effort": "{} effort", "size": "size {}"}
 
 
@@ -25,6 +28,7 @@ def as_recorded(work: Work, model: Model) -> Work:
     """
     if work.effort and work.effort not in EFFORTS and not _seen(model, effort=work.effort):
         raise Refused(f"unknown effort {work.effort[:40]!r}; use one of {', '.join(EFFORTS)}, or null")
+    work = replace(work, model=_model_meant(work.model, model), harness=_HARNESSES.get(work.harness, work.harness))
     if work.kind and work.unit == "turn" and not _seen(model, kind=work.kind):
         work = replace(work, kind=None, risk=None)
     role = {"kind": work.kind} if work.kind else {}
@@ -95,6 +99,19 @@ def unpriced_models(works: Iterable[Work], costs: Mapping[Unit, Model]) -> str:
     """Prices differ many times over, so one model's runs say little about the cost of another's."""
     named = [(work.unit, given_fields(work)["model"]) for work in works if work.model]
     return _listed(sorted({name[:60] for unit, name in named if not _seen(costs[unit], model=name)}))
+
+
+def _model_meant(typed: str | None, model: Model) -> str | None:
+    """`Opus 4.5` is Claude's. A bare `opus` is the newest that this person, or else anyone, has run."""
+    if not typed or model_family(typed) != OTHER or _seen(model, model=model_key(typed)):
+        return typed
+    if (family := model_family(f"claude-{typed}")) != OTHER:
+        return family
+    line = re.compile(rf"claude-{re.escape(model_key(typed).removeprefix('claude-'))}-\d")
+    for habits in (model.habits, model.prior_habits):
+        if names := {habit.key.model for habit in habits if line.match(habit.key.model)}:
+            return max(names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
+    return typed
 
 
 def _cell(work: Work) -> dict[str, str]:

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -13,11 +12,13 @@ from paceline.forecast.backtest.folds import completed
 from paceline.forecast.backtest.protocol import backtest_unit
 from paceline.forecast.backtest.results import Backtest
 from paceline.forecast.model import METHOD
-from paceline.jobs.run_data import read_data
+from paceline.forecast.saving import with_floats
+from paceline.jobs.learning import given_runs
 from paceline.problems import Refused, Skipped
 from paceline.records import Run, Unit
 from paceline.render.backtest_page import backtest_charts, backtest_page
 from paceline.render.charts import svg
+from paceline.sources.runs.table import week_of
 
 UNITS: tuple[Unit, ...] = ("subagent", "turn")
 FIGURES = 4
@@ -35,18 +36,18 @@ def backtest(
     `out` is a folder for the page, its JSON and its charts. `forecasts` is a file for every forecast
     of the time split. Weeks after `lock_after`, such as `2026-W45`, take no part in selection.
     """
-    paths = [data] if isinstance(data, str | os.PathLike) else data
     week = None if lock_after is None else _week(lock_after)
     if forecasts is not None and os.path.exists(forecasts):
         _check_replaceable(forecasts)
     skipped = Skipped()
-    runs = read_data(paths, skipped) if paths else own_runs(skipped)
+    given = given_runs(data, skipped)
+    runs = given.runs if given else own_runs(skipped)
     units = {unit: backtest_unit(runs, unit, week) for unit in UNITS if completed(runs, unit)}
     if not units:
-        where = ", ".join(map(str, paths)) or "your agents' histories"
-        raise Refused(f"{where}: no completed run to test on" + "; give some with --data" * (not paths))
+        where = given.place if given else "your agents' histories"
+        raise Refused(f"{where}: no completed run to test on" + "; give some with --data" * (not given))
     exact = Backtest(METHOD, {unit: found for unit, (found, _) in units.items()}, skipped.counts)
-    result = msgspec.convert(_rounded(msgspec.to_builtins(exact)), Backtest)
+    result = msgspec.convert(with_floats(msgspec.to_builtins(exact), _rounded), Backtest)
     if forecasts is not None:
         write_whole(
             forecasts, msgspec.json.Encoder().encode_lines([line for _, lines in units.values() for line in lines])
@@ -84,21 +85,17 @@ def _check_replaceable(path: StrPath) -> None:
     """`--forecasts` is easily taken for an input."""
     if os.path.isfile(path):
         with open(path, "rb") as file:
-            if b'"duration_s"' in (head := file.read(4096)) or b"duration_s," in head:
+            if b"duration_s" in file.read(4096).lower():
                 raise Refused(f"{path}: holds runs, and --forecasts would write over it; did you mean --data?")
 
 
 def _week(typed: str) -> str:
-    found = re.fullmatch(r"([0-9]{4})-?W([0-9]{1,2})", typed.strip().upper())
-    if not found or not 1 <= int(found[2]) <= 53:
-        raise Refused(f"--lock-after: {typed[:40]!r} is not a week; write it as 2026-W45")
-    return f"{found[1]}-W{int(found[2]):02}"
+    try:
+        return week_of(typed.strip())
+    except ValueError:
+        raise Refused(f"--lock-after: {typed[:40]!r} is not a week; write it as 2026-W45") from None
 
 
-def _rounded(tree: Any) -> Any:
-    if isinstance(tree, dict):
-        return {name: _rounded(branch) for name, branch in tree.items()}
-    if isinstance(tree, list | tuple):
-        return [_rounded(branch) for branch in tree]
+def _rounded(number: float) -> float:
     # Machines differ in the last bits, which must not decide which way an exact half is rounded.
-    return float(f"{float(f'{round(tree, 9):.9g}'):.{FIGURES}g}") + 0.0 if isinstance(tree, float) else tree
+    return float(f"{float(f'{round(number, 9):.9g}'):.{FIGURES}g}")

@@ -10,13 +10,11 @@ from typing import Any
 from paceline.durations import MAX_SECONDS, parse_duration
 from paceline.files import StrPath, write_whole
 from paceline.forecast.estimate import Estimate, estimate_plan
-from paceline.forecast.model import Model
 from paceline.forecast.simulation import SEED, usual_draws
-from paceline.jobs.learning import Learned, learned_from, own_learning
+from paceline.jobs.learning import given_runs, learned_for, models_of
 from paceline.jobs.page_file import page_path
 from paceline.plans import Plan
 from paceline.problems import Refused, Skipped
-from paceline.records import Unit
 from paceline.sources.plan import MAX_BYTES, parse_plan, plan_of, task_of
 
 MIN_DRAWS, MAX_DRAWS = 100, 1_000_000
@@ -55,15 +53,15 @@ def estimate(
         raise Refused("--seed must be from 0 to 2^63 - 1")
     deadline_s = None if deadline is None else _seconds_until(deadline)
     skipped = Skipped()
-    learned = _learned(checked, [data] if isinstance(data, str | os.PathLike) else data, skipped)
+    learned = learned_for({each.work for each in checked.tasks}, given_runs(data, skipped), skipped, amounts=True)
     result = estimate_plan(
         checked,
-        _models(learned, "seconds"),
+        models_of(learned),
         draws or usual_draws(len(checked.tasks)),
         seed,
         deadline_s=deadline_s,
-        tokens=_models(learned, "tokens"),
-        microdollars=_models(learned, "microdollars"),
+        tokens=models_of(learned, "tokens"),
+        microdollars=models_of(learned, "microdollars"),
         waits=next(iter(learned.values())).waits,
     )
     result.skipped, result.skipped_first_at = skipped.counts, skipped.first_at
@@ -91,32 +89,6 @@ def _plan(plan: StrPath | Mapping[str, Any] | None, task: Mapping[str, Any], use
             return parse_plan(file.read(MAX_BYTES + 1), str(plan), use_size)
     except OSError as error:
         raise Refused(f"{plan}: {error.strerror}" if str(plan) else "an empty path was given") from None
-
-
-def _learned(plan: Plan, data: Sequence[StrPath], skipped: Skipped) -> dict[Unit, Learned]:
-    works = {task.work for task in plan.tasks}
-    units = sorted({work.unit for work in works})
-    sessions = {work.session for work in works if work.session}
-    sized = any(work.size for work in works)
-    if not data:
-        return own_learning(units, skipped, sessions=sessions, sized=sized, amounts=True)
-    from paceline.jobs.run_data import read_data
-
-    runs = read_data(data, skipped)
-    learned = {unit: learned_from(runs, unit, sessions=sessions, sized=sized, usd={}) for unit in units}
-    for unit in (unit for unit in units if learned[unit].seconds is None):
-        others = {run.before.unit for run in runs if run.after.outcome == "completed"}
-        causes = [f'it has completed runs of "unit": "{other}" only' for other in others - {unit}]
-        causes += [f"{place}: {reason}" for reason, place in skipped.first_at.items()]
-        cause = f" ({causes[0]})" if causes else ""
-        raise Refused(f"{', '.join(map(str, data))}: no completed {unit} run to learn from{cause}")
-    return learned
-
-
-def _models(learned: Mapping[Unit, Learned], measure: str) -> dict[Unit, Model]:
-    """None at all unless every unit has one, since a part of a sum would pass for the whole."""
-    models = {unit: getattr(known, measure) for unit, known in learned.items()}
-    return models if all(models.values()) else {}
 
 
 def _seconds_until(deadline: str | float) -> float:

@@ -9,11 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from paceline.files import StrPath
-from paceline.forecast.curve import Curve, Range
-from paceline.forecast.model import Model
+from paceline.forecast.curve import Range
 from paceline.forecast.outlook import Outlook
 from paceline.forecast.vetting import as_recorded, cell_name, warnings_for
-from paceline.jobs.learning import UNITS, learned_from, own_learning
+from paceline.jobs.learning import Given, given_runs, learned_for, models_of
 from paceline.jobs.time_left import LimitRisk, elapsed_of, limit_risk, work_of
 from paceline.metrics.limits import LimitOutlook, limit_outlooks
 from paceline.plans import Work
@@ -65,21 +64,21 @@ def eta(
     """
     skipped, now_ns = Skipped(), time.time_ns()
     described = task_of({"id": "task", "elapsed": elapsed, **task}, {}, use_size)
-    past = _given_runs([data] if isinstance(data, str | os.PathLike) else data, skipped)
+    past = given_runs(data, skipped)
     subjects: list[tuple[str | None, Work, float]]
     warnings = ["--size is ignored without --use-size"] if task.get("size") and not use_size else []
     if elapsed is None:
         runs = _running(described.work, task, skipped)
         subjects = [(run.id, work_of(run), elapsed_of(run, now_ns)) for run in runs]
-        models = _models([work for _, work, _ in subjects], past, Skipped()) if runs else {}
+        models = models_of(learned_for([work for _, work, _ in subjects], past, Skipped())) if runs else {}
     else:
         written = described.work if task.get("unit") else replace(described.work, unit=_likely_unit(task, past))
-        models = _models([written], past, skipped)
+        models = models_of(learned_for([written], past, skipped))
         work = as_recorded(written, models[written.unit])
         subjects = [(None, work, described.elapsed_s or 0.0)]
         warnings += warnings_for({written: work}, models)
     limits = [] if past is not None and elapsed is not None else _limits(now_ns)
-    curves = _curves([work for _, work, _ in subjects], models)
+    curves = {work: Outlook(models[work.unit], [work]).curve(work) for _, work, _ in subjects}
     etas = [
         RunEta(
             id=id,
@@ -105,17 +104,9 @@ def eta(
     )
 
 
-def _given_runs(data: Sequence[StrPath], skipped: Skipped) -> list[Run] | None:
-    if not data:
-        return None
-    from paceline.jobs.run_data import read_data
-
-    return read_data(data, skipped)
-
-
-def _likely_unit(task: Collection[str], past: list[Run] | None) -> Unit:
+def _likely_unit(task: Collection[str], past: Given | None) -> Unit:
     """People wait for turns. But only delegated work has a kind, and some data has no turns."""
-    has_turns = past is None or any(run.before.unit == "turn" for run in past)
+    has_turns = past is None or any(run.before.unit == "turn" for run in past.runs)
     return "turn" if has_turns and not any(name in task for name in _DELEGATED) else "subagent"
 
 
@@ -137,23 +128,6 @@ def _is_here(run: Run) -> bool:
         return bool(run.before.project) and Path.cwd().is_relative_to(run.before.project or "")
     except OSError:  # the current folder was deleted
         return False
-
-
-def _models(works: list[Work], past: list[Run] | None, skipped: Skipped) -> dict[Unit, Model]:
-    units = [unit for unit in UNITS if any(work.unit == unit for work in works)]
-    sessions, sized = {work.session for work in works if work.session}, any(work.size for work in works)
-    if past is None:
-        learned = own_learning(units, skipped, sessions=sessions, sized=sized)
-    else:
-        learned = {unit: learned_from(past, unit, sessions=sessions, sized=sized) for unit in units}
-    models = {unit: known.seconds for unit, known in learned.items() if known.seconds}
-    if missing := [unit for unit in units if unit not in models]:
-        raise Refused(f"--data has no completed {missing[0]} run to learn from; choose the other with --unit")
-    return models
-
-
-def _curves(works: list[Work], models: dict[Unit, Model]) -> dict[Work, Curve]:
-    return {work: Outlook(models[work.unit], [work]).curve(work) for work in set(works)}
 
 
 def _limits(now_ns: int) -> list[LimitOutlook]:

@@ -10,11 +10,12 @@ import numpy as np
 from msgspec import Struct
 
 from paceline import __version__
-from paceline.files import paceline_home
+from paceline.files import StrPath, paceline_home
 from paceline.forecast import saving
 from paceline.forecast.curve import PERCENTS, Range
 from paceline.forecast.model import MICRODOLLARS, Model, learn
-from paceline.problems import Skipped
+from paceline.plans import Work
+from paceline.problems import Refused, Skipped
 from paceline.records import Run, Unit
 from paceline.stats import percentiles
 
@@ -32,6 +33,13 @@ class Learned(Struct):
     microdollars: Model | None = None
     waits: Range | None = None
     """The person's wait after a turn."""
+
+
+class Given(Struct):
+    """Runs that the user has named, to be used alone."""
+
+    runs: list[Run]
+    place: str
 
 
 @cache
@@ -61,6 +69,41 @@ def learned_from(
             for amounts in (tokens, cost)
         )
     return learned
+
+
+def learned_for(
+    works: Collection[Work], given: Given | None, skipped: Skipped, *, amounts: bool = False
+) -> dict[Unit, Learned]:
+    """What these works need, from the `given` runs alone or, with `None`, from the prior and this user's history."""
+    units = sorted({work.unit for work in works})
+    sessions, sized = {work.session for work in works if work.session}, any(work.size for work in works)
+    if given is None:
+        return own_learning(units, skipped, sessions=sessions, sized=sized, amounts=amounts)
+    usd: dict[str, float] | None = {} if amounts else None
+    learned = {unit: learned_from(given.runs, unit, sessions=sessions, sized=sized, usd=usd) for unit in units}
+    for unit in (unit for unit in units if learned[unit].seconds is None):
+        others = {run.before.unit for run in given.runs if run.after.outcome == "completed"} - {unit}
+        causes = [f'it has completed runs of "unit": "{other}" only' for other in others]
+        causes += [f"{place}: {reason}" for reason, place in skipped.first_at.items()]
+        cause = f" ({causes[0]})" if causes else ""
+        raise Refused(f"{given.place}: no completed {unit} run to learn from{cause}")
+    return learned
+
+
+def given_runs(data: StrPath | Sequence[StrPath], skipped: Skipped) -> Given | None:
+    """`None` if no path is given."""
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    if not paths:
+        return None
+    from paceline.jobs.run_data import read_data
+
+    return Given(read_data(paths, skipped), ", ".join(map(str, paths)))
+
+
+def models_of(learned: Mapping[Unit, Learned], measure: str = "seconds") -> dict[Unit, Model]:
+    """None at all unless every unit has one, since a part of a sum would pass for the whole."""
+    models = {unit: getattr(known, measure) for unit, known in learned.items()}
+    return models if all(models.values()) else {}
 
 
 def own_learning(

@@ -82,7 +82,7 @@ def _read(path: StrPath, skipped: Skipped) -> Iterable[Run]:
         seconds("asked_s"),
         seconds("wait_s"),
     )
-    rows = zip(befores, afters, column("id", str), column("week", _week), seconds("offset_s"), strict=True)
+    rows = zip(befores, afters, column("id", str), column("week", week_of), seconds("offset_s"), strict=True)
     for row, (before, after, given_id, week, offset_s) in enumerate(rows):
         if row in unusable:
             continue
@@ -154,8 +154,9 @@ def _count(cell: str) -> int:
     return number
 
 
-def _week(cell: str) -> str:
-    if not (found := re.fullmatch(r"(\d{4})[- ]?W(\d\d?)", cell.upper())):
+def week_of(cell: str) -> str:
+    """`2026w5` is `2026-W05`. Raises `ValueError`."""
+    if not (found := re.fullmatch(r"([0-9]{4})[- ]?W(0?[1-9]|[1-4][0-9]|5[0-3])", cell.upper())):
         raise ValueError(cell)
     return f"{found[1]}-W{int(found[2]):02}"
 
