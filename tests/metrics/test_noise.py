@@ -50,3 +50,16 @@ def test_repeats_give_a_t_interval():
 
 def test_a_figure_too_large_for_64_bits_still_has_an_error():
     assert between_runs([10**33, 10**33]) == (0, 1)
+
+
+def test_throughput_is_seldom_beyond_noise_where_a_few_conversations_hold_most_turns(monkeypatch):
+    monkeypatch.setattr("paceline.metrics.noise.DRAWS", 40)
+    rng, names = np.random.default_rng(0), [f"c{number}" for number in range(10)]
+
+    def figure():
+        codes = np.repeat(np.arange(10, dtype=np.int32), np.ceil(rng.lognormal(2, 1.5, 10)).astype(int))
+        latency = rng.lognormal(0, 0.4, 10)[codes]
+        columns = {"latency_s": latency, "output_tokens": np.full(len(codes), 50), "conversation": Labels(codes, names)}
+        return 50 / latency.mean(), within_run(RequestTable(len(codes), columns), "ttft", "mean", "total").throughput
+
+    assert sum(change(*figure(), *figure()).beyond_noise for _ in range(400)) <= 30

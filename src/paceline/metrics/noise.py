@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from paceline.benchmark import prompt_tokens
 from paceline.metrics.request_metrics import seconds_of
-from paceline.stats import deviation, is_positive, resamples, student_t
+from paceline.stats import deviation, is_positive, mean, resamples, student_t
 from paceline.tables import Floats, RequestTable
 
 DRAWS = 500
@@ -80,17 +80,15 @@ def within_run(successes: RequestTable, axis: str, stat: str, throughput: str) -
         tokens += np.maximum(prompt_tokens(successes), 0)
     seconds, latency = seconds_of(successes, axis), successes.floats("latency_s")
     # By Little's law throughput is tokens over time in flight, times the load, which is held as it was.
-    rates = _ratios(draws, hands, tokens, latency, is_positive(latency))
+    rate = _ratio_error(draws, hands, tokens, latency, is_positive(latency))
     valid = is_positive(seconds)
-    freedom = math.inf
     if stat == "mean":
-        figures = _ratios(draws, hands, seconds, np.ones(len(seconds)), valid)
-    else:
-        share = float(stat[1:]) / 100
-        figures = _percentiles(draws, hands[valid], seconds[valid], share)
-        # Only the units near a percentile tell its error, which is then as rough as if this few had been seen.
-        freedom = 2 * math.sqrt(math.pi * count * share * (1 - share))
-    return Noise(_error(figures, hands[valid], freedom), _error(rates, hands), over, count)
+        return Noise(_ratio_error(draws, hands, seconds, np.ones(len(seconds)), valid), rate, over, count)
+    share = float(stat[1:]) / 100
+    figures = _percentiles(draws, hands[valid], seconds[valid], share)
+    # Only the units near a percentile tell its error, which is then as rough as if this few had been seen.
+    freedom = 2 * math.sqrt(math.pi * count * share * (1 - share))
+    return Noise(_error(figures, hands[valid], freedom), rate, over, count)
 
 
 def _units(successes: RequestTable) -> tuple[NDArray[np.intp], str]:
@@ -104,12 +102,22 @@ def _units(successes: RequestTable) -> tuple[NDArray[np.intp], str]:
     return np.unique(units, return_inverse=True)[1], over
 
 
-def _ratios(
+def _ratio_error(
     draws: Floats, hands: NDArray[np.intp], above: NDArray[np.number], below: Floats, rows: NDArray[np.bool_]
-) -> Floats:
+) -> Error | None:
+    """Of one sum over another. Where a few long conversations carry the sums, the draws alone understate it.
+
+    So it is at least the jackknife's, and has the fewer degrees of freedom the more those few stand out.
+    """
+    top, bottom = (np.bincount(hands[rows], side[rows], draws.shape[1]) for side in (above, below))
     with np.errstate(all="ignore"):
-        top, bottom = (draws @ np.bincount(hands[rows], side[rows], draws.shape[1]) for side in (above, below))
-        return np.asarray(top / bottom)
+        error = _error((draws @ top) / (draws @ bottom), hands[rows])
+        left_out = np.log((top.sum() - top) / (bottom.sum() - bottom))[bottom > 0]
+    if error is None or not np.isfinite(left_out).all() or not (spread := deviation(left_out)):
+        return error
+    count, kurtosis = len(left_out), mean(((left_out - mean(left_out)) / spread) ** 4)
+    freedom = min(error.freedom, 2 * count / max(kurtosis - 1, 1))
+    return Error(max(error.standard, spread * math.sqrt(count - 1)), freedom)
 
 
 def _percentiles(draws: Floats, hands: NDArray[np.intp], values: Floats, share: float) -> Floats:
