@@ -141,6 +141,10 @@ def server_side():
     for name, folder in [("2 GB of server metrics", clean), ("the same with NaN, a BOM and bad bytes", damaged)]:
         [ours] = time_in_turn(aggregate(folder), runs=2)
         yield beside_bare("aggregate", name, ours, start_up, bare)._replace(at_most_mb=300)
+    wide = made("export-2gb-wide", partial(with_export, size=2 * 10**9, slices=100))
+    [ours] = time_in_turn(aggregate(wide), runs=2)
+    bare = bare_pass("suite_aggregate:Export", wide / EXPORT, runs=2)
+    yield beside_bare("aggregate", "2 GB in many short series", ours, start_up, bare)._replace(at_most_mb=300)
     cache = made("traces", with_traces)
     [ours] = time_in_turn(aggregate(SMALL, "--hf-hub-cache", cache), runs=2)
     yield beside_bare(

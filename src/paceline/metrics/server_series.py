@@ -44,9 +44,11 @@ class Readings:
         return math.fsum(values) if values else None
 
     def total_by(self, name: str, label: str) -> dict[str, float]:
-        groups = self.split(lambda series: series.labels.get(label), name)
-        totals = {value: group.total(name) for value, group in groups.items()}
-        return {value: total for value, total in totals.items() if value is not None and total is not None}
+        values: dict[str, list[float]] = {}
+        for series in self.metrics.get(name, ()):
+            if label in series.labels and (value := self._value(name, series, COUNTER)) is not None:
+                values.setdefault(series.labels[label], []).append(value)
+        return {key: math.fsum(own) for key, own in values.items()}
 
     def peak(self, *names: str, order: Sequence[str] = PEAK) -> float | None:
         return max(self._values(names, order), default=None)
@@ -66,15 +68,16 @@ class Readings:
         return value / 100 if is_percent else value
 
     def _values(self, names: Sequence[str], order: Sequence[str]) -> list[float]:
-        values = []
-        for name in names:
-            for series in self.metrics.get(name, ()):
-                for value in (series.stats[stat] for stat in order if stat in series.stats):
-                    if not math.isnan(value):
-                        values.append(value)
-                        break
-                    self.unusable.add(name)
-        return values
+        values = (self._value(name, series, order) for name in names for series in self.metrics.get(name, ()))
+        return [value for value in values if value is not None]
+
+    def _value(self, name: str, series: Series, order: Sequence[str]) -> float | None:
+        for stat in order:
+            if (value := series.stats.get(stat)) is not None:
+                if not math.isnan(value):
+                    return value
+                self.unusable.add(name)
+        return None
 
 
 def quotient(part: float | None, whole: float | None) -> float | None:

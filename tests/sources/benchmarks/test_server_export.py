@@ -14,16 +14,18 @@ from paceline.server_readings import Series
 from paceline.sources.benchmarks import server_export
 from paceline.sources.benchmarks.server_export import read_server_export
 
-awkward = st.lists(st.sampled_from(['"timeslices": [', "]", "[", "\\", '"', "é"]), max_size=4).map("".join)
+awkward = st.lists(
+    st.sampled_from(['"timeslices": [', "]", "[", "\\", '"', "é", '"series"', ": NaN", "{"]), max_size=4
+).map("".join)
 slices = st.none() | st.lists(st.fixed_dictionaries({"avg": st.floats(), "more": st.just([[1], []])}), max_size=4)
 
 
 @given(st.lists(st.tuples(awkward, st.integers(0, 99), slices), max_size=4), st.integers(1, 300), st.booleans())
 def test_slices_are_passed_over_wherever_a_block_ends(tmp_path_factory, parts, block_bytes, indented):
-    listed = [{"timeslices": own} | series({"label": text}, total=total) for text, total, own in parts]
+    listed = [series({"label": text}, total=total) | {"timeslices": own} for text, total, own in parts]
     text = json.dumps(export({"m": listed}), indent=2 if indented else None, ensure_ascii=False)
     path = write(tmp_path_factory.getbasetemp() / "export.json", text)
-    with patch.object(server_export, "BLOCK_BYTES", block_bytes):
+    with patch.multiple(server_export, BLOCK_BYTES=block_bytes, _CONDENSED_BYTES=block_bytes):
         metrics = read_server_export(path)
     assert metrics == {"m": [Series("http://a/metrics", {"label": text}, {"total": total}) for text, total, _ in parts]}
 
@@ -39,6 +41,21 @@ def test_a_large_damaged_export_takes_little_memory(tmp_path, name):
     tracemalloc.stop()
     assert [each.stats["max"] for each in metrics["m"]] == [3] * 250
     assert peak < len(text) / 5
+
+
+def test_what_is_not_read_of_many_series_is_not_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(server_export, "_CONDENSED_BYTES", 50_000)
+    unread = {"buckets": {str(edge): edge for edge in range(200)}}
+    listed = [series({"engine": str(n)}, total=n, max=math.nan) | unread for n in range(500)]
+    text = json.dumps(export({"a": listed, "b": listed[::-1]}), indent=8)
+    path = write(tmp_path / "export.json", text)
+    tracemalloc.start()
+    metrics = read_server_export(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    read = [(each.labels["engine"], each.stats["total"]) for each in metrics["a"] + metrics["b"][::-1]]
+    assert read == [(str(n), n) for n in range(500)] * 2
+    assert peak < len(text) / 2
 
 
 def test_a_file_that_is_torn_among_its_slices_is_refused(tmp_path):

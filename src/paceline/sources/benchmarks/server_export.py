@@ -3,16 +3,21 @@
 import math
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from io import BufferedIOBase
 from pathlib import Path
+from sys import intern
 from typing import Any
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
 from paceline.problems import Refused
 from paceline.server_readings import Series, ServerMetrics
 from paceline.sources.compression import open_bytes
-from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, salvage
+from paceline.sources.decoding import REJECTED, Undecodable, decoded, decoder_of, salvage
 from paceline.sources.jsonl import BLOCK_BYTES
 
 MAX_KEPT_BYTES = 1 << 30
@@ -21,10 +26,12 @@ MAX_STAT = 1e100
 
 _SLICES = re.compile(rb'"timeslices"\s{0,40}:\s{0,40}\[')
 _SLICES_BYTES = 96
+_SERIES = re.compile(rb'\{\s*"endpoint_url"')
+_CONDENSED_BYTES = 1 << 20
 _Stray = str | float | bool | None
 
 
-class _Stats(Struct, gc=False):
+class _Stats(Struct, gc=False, omit_defaults=True):
     total: Any = None
     sum: Any = None
     max: Any = None
@@ -33,7 +40,7 @@ class _Stats(Struct, gc=False):
 
 class _Series(Struct, gc=False):
     endpoint_url: Any = None
-    labels: Any = None
+    labels: Raw = Raw(b"null")
     stats: _Stats | list[Any] | _Stray = None
 
 
@@ -41,8 +48,11 @@ class _Metric(Struct, gc=False):
     series: list[_Series | list[Any] | _Stray] | dict[str, Any] | _Stray = None
 
 
+_METRIC: Any = _Metric | list[Any] | _Stray
+
+
 class _Export(Struct):
-    metrics: dict[str, _Metric | list[Any] | _Stray] | None = None
+    metrics: dict[str, Raw] | None = None
 
 
 def read_server_export(path: Path) -> ServerMetrics:
@@ -52,13 +62,25 @@ def read_server_export(path: Path) -> ServerMetrics:
     if not text or text.isspace():
         return {}
     try:
-        export: _Export = decoder_of(_Export).decode(text)
-    except REJECTED:
         try:
+            export: _Export = _decoded(text, _Export)
+        except REJECTED:
             export = salvage(bytes(text), _Export, lambda reason: None)
-        except Undecodable as error:
-            raise Refused(f"{path}: {error}") from None
-    return {name: _series_of(metric) for name, metric in (export.metrics or {}).items()}
+        del text
+        labels = cache(_labels)  # an engine's are the same in every metric
+        return {name: _series_of(metric, labels) for name, metric in (export.metrics or {}).items()}
+    except Undecodable as error:
+        raise Refused(f"{path}: {error}") from None
+
+
+def _decoded(text: bytes | bytearray, shape: object) -> Any:
+    """The usual damage is mended in the text, since `salvage` takes ten times the time and memory."""
+    with suppress(*REJECTED):
+        return decoder_of(shape).decode(text)
+    mended = text.decode(errors="replace").encode()
+    for word in (b"NaN", b"Infinity", b"-Infinity"):
+        mended = mended.replace(b": " + word, b': "NaN"')  # within a text, this leaves no valid JSON
+    return decoder_of(shape).decode(mended)
 
 
 def _without_slices(stream: BufferedIOBase, path: Path) -> bytearray:
@@ -68,7 +90,7 @@ def _without_slices(stream: BufferedIOBase, path: Path) -> bytearray:
     for those is several times faster than parsing, and a bare NaN among the slices does no harm.
     """
     kept = bytearray()
-    depth = 0
+    depth = condensed = 0
     held = stream.read(len(BOM_UTF8)).removeprefix(BOM_UTF8)
     while fresh := stream.read(BLOCK_BYTES):
         block, held, at = held + fresh, b"", 0
@@ -82,10 +104,23 @@ def _without_slices(stream: BufferedIOBase, path: Path) -> bytearray:
                 cut = max(at, len(block) - _SLICES_BYTES)  # the key may straddle two blocks
                 kept += block[at:cut]
                 held, at = block[cut:], len(block)
+        if len(kept) - condensed > _CONDENSED_BYTES:
+            kept[condensed:] = b'"series"'.join(map(_condensed, kept[condensed:].split(b'"series"')))
+            condensed = len(kept)
         if len(kept) > MAX_KEPT_BYTES:
             raise Refused(f"{path}: over {MAX_KEPT_BYTES >> 30} GiB besides its time slices")
     kept += held
     return kept
+
+
+def _condensed(text: bytearray) -> bytearray:
+    """Part of one metric's list, in which the series that are whole keep only what is read of them."""
+    last = text.rfind(b"{", 0, max(text.rfind(b'"endpoint_url"'), 0))
+    if (first := _SERIES.search(text)) and first.start() < last:
+        with suppress(*REJECTED):
+            whole = _decoded(b"[" + text[first.start() : last] + b"{}]", list[_Series])
+            text[first.start() : last] = msgspec.json.encode(whole[:-1])[1:-1] + b","
+    return text
 
 
 def _pass_list(block: bytes, at: int, depth: int) -> tuple[int, int]:
@@ -97,17 +132,19 @@ def _pass_list(block: bytes, at: int, depth: int) -> tuple[int, int]:
     return end, depth - (closing >= 0)
 
 
-def _series_of(metric: object) -> list[Series]:
+def _series_of(text: Raw, labels: Callable[[bytes], dict[str, str]]) -> list[Series]:
+    metric = decoded(text, _METRIC)
     if not isinstance(metric, _Metric) or not isinstance(metric.series, list):
         return []
     return [
-        Series(str(series.endpoint_url or ""), _labels(series.labels), _numbers(series.stats))
+        Series(intern(str(series.endpoint_url or "")), labels(bytes(series.labels)), _numbers(series.stats))
         for series in metric.series
         if isinstance(series, _Series)
     ]
 
 
-def _labels(labels: object) -> dict[str, str]:
+def _labels(text: bytes) -> dict[str, str]:
+    labels = decoded(text, object)
     return {name: str(value) for name, value in labels.items() if value is not None} if isinstance(labels, dict) else {}
 
 
