@@ -39,6 +39,8 @@ class Benchmark(Struct, kw_only=True, eq=False):
     """Under the corrected definitions. Filled only by jobs that want it, since the export can be huge."""
     sampled: bool = False
     """Whether the file holds only some of the run's requests, so that they give no rate."""
+    exported: bool = False
+    """Whether `path` is an export, which keeps the run's name and has none of its other files beside it."""
     absent: dict[str, str] = {}
     """Figures that this format or file cannot support, each with the reason."""
     notes: list[str] = []
@@ -57,6 +59,17 @@ def profiled(requests: RequestTable) -> RequestTable:
     """The measured successes, on which every figure rests."""
     rows = measured(requests) & ~failed(requests)
     return requests if rows.all() else requests.take(rows)
+
+
+def outcomes(run: Benchmark) -> tuple[int, int] | None:
+    """How many measured requests succeeded and how many failed; `None` if a compact result does not say."""
+    if run.format != "compact":
+        counted, errors = measured(run.requests), failed(run.requests)
+        return int((counted & ~errors).sum()), int((counted & errors).sum())
+    match (run.compact or {}).get("request_accounting"):  # its `records_error_dropped` includes failed warm-up
+        case {"records_total": int(total), "records_warmup_dropped": int(early), "records_profiled": int(kept)}:
+            return (kept, total - early - kept) if kept <= total - early else None
+    return None
 
 
 def prompt_tokens(requests: RequestTable) -> Ints:

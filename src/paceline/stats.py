@@ -53,6 +53,8 @@ def mean(values: Floats) -> float:
 
 def deviation(values: Floats, centre: float | None = None) -> float:
     """The population standard deviation. `centre` is their `mean`, if that is at hand."""
+    if len(values) == 2:  # half their distance, which can be a tie in the rounding, and so must be exact
+        return abs(float(values[0]) / 2 - float(values[1]) / 2)
     scaled, exponent = _scaled(values)
     scaled -= math.ldexp(mean(values) if centre is None else centre, -exponent)
     return math.ldexp(math.sqrt(np.square(scaled, out=scaled).sum() / len(values)), exponent)

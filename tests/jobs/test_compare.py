@@ -22,6 +22,14 @@ def test_the_real_sweep_gives_its_expected_frontiers_and_readings(shared_data):
         assert readings[row["group"], row["at"]] == pytest.approx((row["cubic"], row["linear"]), abs=1e-5)
 
 
+def test_a_baseline_by_its_path_and_the_usual_words_for_an_axis(tmp_path):
+    for seed, name in enumerate("ab"):
+        write_run(tmp_path / name, closed_loop(seed, 20))
+    result = compare(tmp_path, gpus=1, baseline=tmp_path / "b", axis="Interactivity", percentile="median")
+    assert (result.axis, result.percentile) == ("intvty", "p50")
+    assert [(each.point, each.baseline) for each in result.differences] == [("a", "b")]
+
+
 def test_each_policy_gives_its_expected_frontiers(cli, shared_data):
     folder = shared_data / "aiperf/compact-handmade-policies"
     for policy, axes in json.loads((folder / "expected_frontier.json").read_text())["policy"].items():

@@ -83,6 +83,8 @@ def test_of_several_runs_the_rate_alone_is_the_firsts_and_says_so(cli, tmp_path)
         *(["--failed-request-threshold", bad] for bad in ("1.5", "-0.1", "nan", "lots")),
         *(["--max", bad] for bad in ("", "ttft.p90", "ttft.p90<=2", "=2", "ttft.p90=nan", "ttft.p90=1e999")),
         ["--max", "p90=2"],
+        ["--max", "itl.p90=50"],
+        ["--max", "ttft.p90=2000"],
         ["--max", "intvty.p90=2s"],
         ["--max", "ttft.p90=110%"],
         ["--max", "error_rate=5"],
@@ -119,7 +121,8 @@ def test_a_limit_is_inclusive_and_means_the_same_on_raw_and_compact(cli, result,
     [
         ("tftt.p90", "did you mean ttft.p90?"),
         ("ttft.p99", "absent"),
-        ("ttft", "absent"),
+        ("ttft", "such as ttft.p90"),
+        ("median_ttft_ms", "did you mean ttft.p50?"),
         ("full_response_itl.p90", "no value"),
         ("cpu_usage_pct", "no value"),
         ("present", "absent"),
@@ -193,3 +196,26 @@ def test_other_load_generators_are_checked_run_by_run(shared_data, case, name):
 def test_counts_that_a_data_frame_wrote_with_a_point_still_give_the_rate(tmp_path):
     result = json.loads(run_of(tmp_path / "new").read_text(), parse_int=float)
     assert gate(write(tmp_path / "saved.json", result), failed_request_threshold=0.1).checks[0].value == 0.1
+
+
+def test_a_sweep_does_not_pass_on_its_first_run_alone(tmp_path):
+    run_of(tmp_path / "made/a", failures=0), run_of(tmp_path / "made/b", failures=9)
+    (tmp_path / "sweep").mkdir()
+    for name, load in {"a": 1, "b": 64}.items():
+        (tmp_path / "made" / name / "aiperf_artifacts").rename(tmp_path / f"sweep/concurrency_{load}")
+    checks = gate(tmp_path / "sweep", failed_request_threshold=0.1).checks
+    assert [(check.run, check.value) for check in checks] == [("concurrency_1", 0), ("concurrency_64", 0.5)]
+
+
+def test_an_exported_run_has_the_error_rate_of_its_requests(cli, tmp_path):
+    run_of(tmp_path / "new", failures=3)
+    assert cli("export", tmp_path / "new", "--out", tmp_path / "runs.csv").code == 0
+    [check] = gate(tmp_path / "runs.csv", failed_request_threshold=0.3).checks
+    assert (check.passed, check.value) == (True, 0.25)
+
+
+def test_a_run_in_a_sub_folder_has_the_capacity_in_its_servers_log(tmp_path):
+    write(tmp_path / "aiperf_artifacts/one/profile_export.jsonl", [record()])
+    write(tmp_path / "aiperf_artifacts/one/server_metrics_export.json", export({"vllm:prompt_tokens": 1}))
+    write(tmp_path / "server.log", "GPU KV cache size: 1,234 tokens")
+    assert gate(tmp_path, at_least="kv_cache_pool_tokens=1").checks[0].value == 1234

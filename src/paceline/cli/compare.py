@@ -31,7 +31,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     between.add_argument("--curve", default="cubic", help="between points: cubic (default) or linear")
     between.add_argument("--group-by", default="", metavar="KEYS", help="what makes a configuration, such as hw,tp")
-    between.add_argument("--baseline", metavar="NAME", help="give every point's difference from this one")
+    between.add_argument(
+        "--baseline", metavar="NAME", help="give every point's difference from this one, by name or path"
+    )
     which = parser.add_argument_group("which results")
     which.add_argument("--model", metavar="NAME", help="only this model, by name or InferenceX prefix")
     which.add_argument("--dataset", metavar="NAME", help="only this dataset")

@@ -16,7 +16,7 @@ from paceline.metrics.request_metrics import request_accounting, request_metrics
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks import traces
 from paceline.sources.benchmarks.aiperf import EXTRAS, read_records
-from paceline.sources.benchmarks.aiperf_summary import Summary, read_summary, summary_beside
+from paceline.sources.benchmarks.aiperf_summary import summary_of
 from paceline.sources.benchmarks.artifacts import ARTIFACTS, RECORDS, run_files
 from paceline.sources.benchmarks.server_logs import find_server_logs
 
@@ -26,7 +26,10 @@ _PASSED_IN_SILENCE = re.compile(
     r"|NaN or Infinity in (?!metadata\.request_)"
     r"|invalid value in (?!metadata\.request_|metrics\.(in|out)put_sequence_length)"
 )
-"""What AgentX also passes over. It stays out of `warnings`, so that the file is the same."""
+"""What AgentX also passes over. It stays out of `warnings`, so that the file is the same.
+
+`true` for a latency and an infinite token count, on which AgentX fails, have reasons of their own.
+"""
 
 
 def aggregate(*, env: Mapping[str, str] | None = None, **variables: StrPath | int | bool | None) -> Aggregated:
@@ -58,7 +61,7 @@ def _aggregated(settings: Settings, target: Path) -> Aggregated:
     if not (exports := run_files(result_dir / ARTIFACTS, RECORDS)):
         raise Refused(f"{result_dir / ARTIFACTS}: no {RECORDS} here or in a direct sub-folder (check RESULT_DIR)")
     skipped = Skipped()
-    summary = _summary(exports[0], skipped)
+    summary = summary_of(exports[0], skipped)
     dataset = (summary.dataset or {}).get("hf_dataset_name")
     cache = traces.hub_cache(settings.values)
     trace_files = traces.trace_files(cache, dataset if isinstance(dataset, str) else None, skipped)
@@ -98,15 +101,6 @@ def _aggregated(settings: Settings, target: Path) -> Aggregated:
     return Aggregated(
         target, rounded(result), [n for n, holds in notes.items() if holds], skipped.counts, skipped.first_at
     )
-
-
-def _summary(records: Path, skipped: Skipped) -> Summary:
-    if path := summary_beside(records):
-        try:
-            return read_summary(path, skipped)
-        except (Refused, OSError):
-            skipped.add("summary that is damaged or unreadable", str(path))
-    return Summary()
 
 
 def _warnings(has_server_metrics: bool, skipped: Skipped) -> list[str]:

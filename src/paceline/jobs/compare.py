@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from paceline.benchmark import Benchmark
 from paceline.files import StrPath, write_whole
@@ -16,6 +17,8 @@ from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.runs import read_benchmarks
 from paceline.sources.registry import find
 
+_SYNONYMS = {"median": "p50", "avg": "mean", "interactivity": "intvty", "latency": "e2el"}
+
 
 def compare(
     *paths: StrPath,
@@ -27,7 +30,7 @@ def compare(
     curve: str = "cubic",
     gpus: GpuCounts = None,
     group_by: str | Sequence[str] = (),
-    baseline: str | None = None,
+    baseline: StrPath | None = None,
     model: str | None = None,
     dataset: str | None = None,
     mixed: bool = False,
@@ -130,21 +133,26 @@ def _known(runs: Sequence[Benchmark], name_of: Callable[[Benchmark], str | None]
 
 
 def _one_of(option: str, given: str, choices: Sequence[str]) -> str:
+    typed = given.strip().lower().replace("-", "_")
     for choice in choices:
-        if choice.replace("-", "_") == given.strip().lower().replace("-", "_"):
+        if choice.replace("-", "_") == _SYNONYMS.get(typed, typed):
             return choice
     raise Refused(f"--{option} {given}: choose one of {', '.join(choices)}")
 
 
-def _baseline(points: Sequence[Point], name: str | None) -> Point | None:
+def _baseline(points: Sequence[Point], name: StrPath | None) -> Point | None:
     if name is None:
         return None
-    for point in points:
-        if point.name == name:
-            if point.left_off:
-                raise Refused(f"--baseline {name}: {point.left_off}")
-            return point
-    raise Refused(f"--baseline {name}: no point has that name (such as {', '.join(p.name for p in points[:3])})")
+    path = Path(name).resolve()
+    named = [point for point in points if point.name == name] or [
+        point for point in points if name and all(Path(run.path).resolve().is_relative_to(path) for run in point.runs)
+    ]
+    if len(named) != 1:
+        some = ", ".join(point.name for point in (named or points)[:3])
+        raise Refused(f"--baseline {name}: no one point has that name or path (try {some})")
+    if named[0].left_off:
+        raise Refused(f"--baseline {name}: {named[0].left_off}")
+    return named[0]
 
 
 def _notes(points: Sequence[Point], usual: str | None, policy: str) -> list[str]:

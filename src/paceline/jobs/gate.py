@@ -1,6 +1,7 @@
 """Pass or fail a benchmark: on its error rate, as AgentX does, and on limits of the user's own."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from paceline.files import StrPath
 from paceline.jobs.gate_summary import summary_check
 from paceline.metrics.figure_limits import Side, Verdict, parse_limit
 from paceline.problems import Refused, Skipped
-from paceline.sources.benchmarks.artifacts import SUMMARY, is_summary, run_files
+from paceline.sources.benchmarks.artifacts import ARTIFACTS, SUMMARY, is_summary, run_files
+
+_SWEPT = re.compile(r"(?:concurrency|rate)_[0-9]")
 
 
 def gate(
@@ -29,7 +32,7 @@ def gate(
         parse_limit(side, text)
         for side, texts in sides.items()
         for listed in ([texts] if isinstance(texts, str) else texts)
-        for text in listed.split(",")
+        for text in re.split(r",(?!\s*[0-9])", listed)
     ]
     threshold = failed_request_threshold
     if threshold is None and not limits:
@@ -54,7 +57,10 @@ def gate(
 
 
 def _summaries(path: StrPath) -> list[Path]:
+    """As AgentX finds them. None for a sweep, which is not AgentX's, and must not pass on its first run alone."""
     try:
-        return [Path(path)] if is_summary(Path(path)) else run_files(Path(path), SUMMARY) if os.fspath(path) else []
+        found = [Path(path)] if is_summary(Path(path)) else run_files(Path(path), SUMMARY) if os.fspath(path) else []
     except OSError:
         return []  # reading it as runs will name the cause
+    is_sweep = len(found) > 1 and all(_SWEPT.search(summary.parent.name) for summary in found)
+    return [] if is_sweep and Path(path).resolve().name != ARTIFACTS else found

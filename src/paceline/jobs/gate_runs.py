@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from paceline.benchmark import Benchmark, profiled
+from paceline.benchmark import Benchmark, outcomes, profiled
 from paceline.files import StrPath
 from paceline.jobs.gate_summary import summary_check
 from paceline.jobs.gpu_counts import set_gpus
@@ -16,11 +16,10 @@ from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.aiperf_summary import summary_beside
 from paceline.sources.benchmarks.artifacts import RECORDS, SUMMARY
 from paceline.sources.benchmarks.runs import read_benchmarks
-from paceline.sources.benchmarks.values import number_in, value_at
+from paceline.sources.benchmarks.values import value_at
 from paceline.sources.compression import plain_name
 from paceline.sources.registry import find
 
-_COUNTS = ("total", "warmup_dropped", "profiled")
 _CONFIGURATION = (
     "hw",
     "framework",
@@ -54,9 +53,9 @@ def check_runs(
     base_results: dict[str, dict[str, Any]] = {}
     for run in runs:
         notes += [f"{run.name}: {note}" for note in run.notes]
-        result = _as_result(run, skipped)
+        result = _as_result(run, skipped) if limits else {}
         if threshold is not None:
-            checks.append(_error_rate(run, result, threshold))
+            checks.append(_error_rate(run, threshold))
         base = _baseline_of(run, runs, bases)
         if base and base.name not in base_results:
             base_results[base.name] = _as_result(base, skipped)
@@ -93,30 +92,26 @@ def _as_result(run: Benchmark, skipped: Skipped) -> dict[str, Any]:
         result["request_accounting"] = accounting
         result["num_requests_total"] = accounting["records_total"]
         result["num_requests_successful"] = accounting["records_profiled"]
-    if run.format == "aiperf":
+    if run.format == "aiperf" and not run.exported:
         framework = value_at(run.compact, str, "framework") or ""
         server = server_side(run.path, profiled(run.requests), skipped, framework=framework, definitions="agentx")
         result |= {"server_metrics": server, "kv_cache_pool_tokens": server["kv_cache"]["gpu_total_tokens"]}
-    errors, completed = _counts(result) or (0, 0)
+    counts = _counts(run)
     figures = {key: value if run.format == "compact" else rounded(value) for key, value in result.items()}
-    return figures | {ERROR_RATE: errors / completed if completed else None}
+    return figures | {ERROR_RATE: counts[0] / counts[1] if counts and counts[1] else None}
 
 
-def _counts(result: dict[str, Any]) -> tuple[float, float] | None:
-    """Failed and completed requests, warm-up aside. `records_error_dropped` would include failed warm-up."""
-    accounting = value_at(result, dict, "request_accounting") or {}
-    total, warm_up, successes = (number_in(accounting.get(f"records_{name}")) for name in _COUNTS)
-    if total is None or warm_up is None or successes is None or not 0 <= successes <= total - warm_up <= total:
-        return None
-    return total - warm_up - successes, total - warm_up
+def _counts(run: Benchmark) -> tuple[int, int] | None:
+    """Failed and completed requests, warm-up aside."""
+    return (counts[1], sum(counts)) if not run.sampled and (counts := outcomes(run)) else None
 
 
-def _error_rate(run: Benchmark, result: dict[str, Any], threshold: float) -> Check:
-    if run.format == "aiperf":
+def _error_rate(run: Benchmark, threshold: float) -> Check:
+    if run.format == "aiperf" and not run.exported:
         if summary := summary_beside(run.path):
             return summary_check(summary, threshold, run.name)
         return failure(ERROR_RATE, f"{run.path.with_name(SUMMARY)} not found", run.name)
-    if counts := _counts(result):
+    if counts := _counts(run):
         return error_rate_check(*counts, threshold, "aiperf" if run.format == "compact" else run.format, run.name)
     cause = "holds only a sample of its requests" if run.sampled else "has no usable request_accounting"
     return failure(ERROR_RATE, f"{run.path} {cause}, so its error rate is unknown", run.name)

@@ -43,7 +43,7 @@ def report_benchmarks(
 
 def add_server_metrics(benchmark: Benchmark, skipped: Skipped) -> None:
     """From the server export beside a run's records, if there is one."""
-    if benchmark.format == "aiperf" and server_export_beside(benchmark.path):
+    if benchmark.format == "aiperf" and not benchmark.exported and server_export_beside(benchmark.path):
         from paceline.jobs.server_side import server_side
 
         if (server := server_side(benchmark.path, profiled(benchmark.requests), skipped))["present"]:

@@ -8,7 +8,7 @@ from paceline.metrics.server_metrics import server_metrics
 from paceline.problems import Refused, Skipped
 from paceline.server_readings import ServerMetrics
 from paceline.sources.benchmarks.aiperf_summary import server_export_beside
-from paceline.sources.benchmarks.artifacts import ARTIFACTS
+from paceline.sources.benchmarks.layout import result_folder
 from paceline.sources.benchmarks.server_export import read_server_export
 from paceline.sources.benchmarks.server_logs import find_server_logs, read_server_log
 from paceline.tables import RequestTable
@@ -25,8 +25,7 @@ def server_side(
 ) -> dict[str, Any]:
     """A compact result's `server_metrics`, unrounded. Damage is counted in `skipped` and never raised."""
     if log_files is None:
-        folder = records_file.parent
-        log_files = find_server_logs(folder.parent if folder.name == ARTIFACTS else folder, parents=0)
+        log_files = find_server_logs(result_folder(records_file), parents=0)
     logs = [read_server_log(path, skipped) for path in log_files]
     metrics = _metrics(records_file, skipped)
     return server_metrics(metrics, logs, profiled, skipped, framework=framework, definitions=definitions)

@@ -52,9 +52,9 @@ class BenchmarkReport(Struct, kw_only=True):
     notes: list[str] = []
 
 
-def figures_of(benchmark: Benchmark, gpus: int | None = None, successes: RequestTable | None = None) -> dict[str, Any]:
-    """A run's `request_metrics`, not yet rounded. `gpus` replaces its own count; `successes` saves picking them."""
-    gpus = gpus or benchmark.gpus
+def figures_of(benchmark: Benchmark, successes: RequestTable | None = None) -> dict[str, Any]:
+    """A run's `request_metrics`, not yet rounded. `successes` saves picking them."""
+    gpus = benchmark.gpus
     if benchmark.format == "compact" and benchmark.compact:
         tree: dict[str, Any] = benchmark.compact["request_metrics"]
         rates = tree.get("throughput", {})

@@ -16,6 +16,7 @@ Side = Literal["min", "max"]
 ERROR_RATE = "error_rate"
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
 _SECONDS = re.compile(r"\.(?:ttft|e2el|itl|tpot|full_response_itl)\.\w+$|_seconds$|\.time_\w+$")
+_LIKELY_MS = {"ttft": 100, "e2el": 100, "itl": 5, "tpot": 5, "full_response_itl": 5}
 _FRACTION = re.compile(r"_(?:rate|pct)$")
 
 
@@ -135,13 +136,20 @@ def _why_absent(name: str, figures: Mapping[str, Any]) -> str:
         return ": this result has no value for it"
     known = [path.split(".") for path, value in figures.items() if _number(value) is not None]
     ends = {".".join(parts[-length:]) for parts in known for length in range(1, len(parts) + 1)}
-    return "".join(f"; did you mean {close}?" for close in get_close_matches(name, sorted(ends), 1))
+    if below := [end for end in (f"{name}.p90", f"{name}.tokens_per_second") if end in ends]:
+        return f"; name one of its figures, such as {below[0]}"
+    # vLLM and InferenceX's older results put the statistic first.
+    meant = re.sub(r"^(p[0-9]+|mean)_(.+?)(?:_ms)?$", r"\2.\1", name.replace("median", "p50").replace("avg", "mean"))
+    return "".join(f"; did you mean {close}?" for close in get_close_matches(meant, sorted(ends), 1))
 
 
 def _check_unit(limit: Limit, path: str) -> None:
     is_fraction = bool(_FRACTION.search(path))
     if limit.form == "time" and not _SECONDS.search(path):
         raise Refused(f"{limit.figure} is not a length of time; give its limit as a plain number")
+    # Load generators print milliseconds, and such a limit, read as seconds, could never fail.
+    if limit.form == "number" and limit.value >= _LIKELY_MS.get(path.rpartition(".")[0].rpartition(".")[2], math.inf):
+        raise Refused(f"{limit.figure}: give this limit its unit, as in {limit.value:g}ms or {limit.value:g}s")
     if limit.form == "share" and not is_fraction:
         raise Refused(f"{limit.figure} is not a share; for a change from the baseline write a sign, as in -5% or +5%")
     if limit.form in ("number", "share") and is_fraction and limit.value > 1:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from paceline.benchmark import Benchmark, profiled
+from paceline.benchmark import Benchmark, outcomes, profiled
 from paceline.metrics.benchmark_report import few_samples, figures_of
 from paceline.metrics.noise import MIN_UNITS, Noise, between_runs, within_run
 from paceline.metrics.pareto import AXES
-from paceline.metrics.request_metrics import STATS, request_accounting, rounded, seconds_of
+from paceline.metrics.request_metrics import STATS, rounded, seconds_of
 from paceline.metrics.totals import totals_of
 from paceline.stats import Summary, mean, positive
 
@@ -94,7 +94,7 @@ def _point(name: str, group: str, repeats: Sequence[Measured], choice: Choice) -
     else:
         noise = _noise_within(first, choice, notes)
     x, rate = _mean(xs), _mean(rates)
-    counts = [_counts(measured.run) for measured in repeats]
+    counts = [outcomes(measured.run) or (None, None) for measured in repeats]
     latency = {
         axis: {stat: _mean([m.figures["latency"][axis].get(stat) for m in repeats]) for stat in STATS} for axis in AXES
     }
@@ -136,19 +136,10 @@ def _left_off(measured: Measured, choice: Choice) -> str | None:
     if measured.run.submission_valid is False:
         return "AIPerf marked it an invalid submission"
     if not measured.under(choice).throughput_per_gpu:
-        reason = "no request succeeded" if _counts(measured.run)[0] == 0 else measured.run.absent.get("throughput")
+        counts = outcomes(measured.run)
+        reason = "no request succeeded" if counts and not counts[0] else measured.run.absent.get("throughput")
         return f"it has no throughput per GPU{f' ({reason})' if reason else ''}"
     return None
-
-
-def _counts(run: Benchmark) -> tuple[int | None, int | None]:
-    """Measured successes and failures."""
-    written = (run.compact or {}).get("request_accounting")
-    accounting = written if run.format == "compact" else request_accounting(run.requests, "corrected")
-    match accounting:
-        case {"records_profiled": int(kept), "records_dropped_total": int(lost), "records_warmup_dropped": int(early)}:
-            return kept, lost - early
-    return None, None
 
 
 def _added(counts: Sequence[int | None]) -> int | None:

@@ -71,7 +71,9 @@ def headline(result: Comparison) -> list[str]:
         busiest = max(winners, key=lambda point: point.throughput_per_gpu or 0)
         quickest = winners[-1 if LATENCIES[result.axis].inverted else 0]
         most, best = f"{figure(busiest.throughput_per_gpu)} tokens/s per GPU", _x_with_unit(result, quickest.x)
-        if busiest is quickest:
+        if len(result.points) == 1:
+            answer = f"{busiest.name} is the only point: {most} at {best}."
+        elif busiest is quickest:
             answer = f"{busiest.name} wins on both counts: {most} at {best}."
         else:
             answer = f"Most throughput: {busiest.name}, {most}. Fastest: {quickest.name}, {best}."

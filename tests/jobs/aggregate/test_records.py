@@ -58,6 +58,23 @@ def test_a_value_that_is_not_finite_is_missing_and_its_record_counts(aggregated)
     assert "output_sequence_length" in aggregated.outcome.err
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "warns"),
+    [
+        ("output_sequence_length", math.inf, True),
+        ("request_latency", True, True),
+        ("request_latency", 1e-320, True),
+        ("output_sequence_length", math.nan, False),
+        ("request_latency", math.inf, False),
+        ("request_latency", -1, False),
+    ],
+)
+def test_a_bad_value_is_in_the_warnings_unless_agentx_passes_over_it_too(aggregated, name, value, warns):
+    result = aggregated([record(latency=0.001, output=1), record(metrics={name: {"value": value}})])
+    assert result["request_metrics"]["latency"]["e2e_norm_intvty"]["mean"] == 1000
+    assert (name in str(result["warnings"]), name in aggregated.outcome.err) == (warns, True)
+
+
 @pytest.mark.parametrize("value", [-500, True])
 def test_a_negative_count_or_true_is_missing(aggregated, value):
     result = aggregated([record(prompt=100), record(metrics={"input_sequence_length": {"value": value}})])

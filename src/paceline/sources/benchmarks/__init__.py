@@ -6,9 +6,8 @@ But for AIPerf's, a format's module has `read_benchmarks(path, skipped) -> list[
 
 from paceline.sources.formats import Format
 
-EXPORT = "paceline-export"
 FORMATS: tuple[Format, ...] = (
-    Format(EXPORT, "paceline.sources.benchmarks.exported", (".parquet", ".csv", ".tsv", ".jsonl")),
+    Format("paceline-export", "paceline.sources.benchmarks.exported", (".parquet", ".csv", ".tsv", ".jsonl")),
     Format("guidellm", "paceline.sources.benchmarks.guidellm", (".json",)),
     Format("vllm-bench", "paceline.sources.benchmarks.vllm_bench", (".json",)),
     Format("compact", "paceline.sources.benchmarks.compact", (".json",)),

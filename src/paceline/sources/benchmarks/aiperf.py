@@ -2,22 +2,22 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import chain, islice
 from operator import iconcat
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
 from paceline.files import StrPath
 from paceline.problems import Skipped
 from paceline.sources.benchmarks.columns import counts_of
-from paceline.sources.benchmarks.values import Amount, Count, Nanoseconds, error_category
+from paceline.sources.benchmarks.values import MAX_TOKENS, Amount, Count, Nanoseconds, error_category
 from paceline.sources.compression import is_compressed
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces
@@ -37,20 +37,30 @@ _PER_SECOND = {None: 1e3, "ms": 1e3, "s": 1.0, "us": 1e6, "ns": 1e9}
 _CACHED = ("cache_read_tokens", "cache_write_tokens")
 _RARE_COUNTS = {"reasoning_tokens": "reasoning_token_count", **{kind: f"usage_prompt_{kind}" for kind in _CACHED}}
 _NO_IDS = (b"", b'""', b"null")
+_LEAST_AMOUNT = 1e-290
+"""The rate of a shorter latency would overflow."""
 _BATCH_ROWS = 512
 _PACKED_BY = 8
 """About how much larger compressed records are once unpacked."""
 _RECORD = re.compile(rb'^[ \t]*\{[ \t]*"(?:metadata|metrics|error)"', re.MULTILINE)
 _OWN_KEY = re.compile(rb'"(?:request_start_ns|benchmark_phase|credit_phase|x_request_id|output_sequence_length)"')
 
+# The decoder would report `true` and an infinite count together with bad values that AgentX tolerates.
+_Latency = Amount | bool
+_Length = (
+    Annotated[float, Meta(ge=0, le=MAX_TOKENS)]
+    | Annotated[str, Meta(pattern=r"\A *(\+?[0-9]{1,11}|-?Infinity) *\Z")]
+    | None
+)
+
 
 class _Duration(Struct, gc=False, frozen=True):
-    value: Amount = None
+    value: _Latency = None
     unit: Literal["ms", "s", "us", "ns"] | None = "ms"
 
 
 class _Tokens(Struct, gc=False, frozen=True):
-    value: Count = None
+    value: _Length = None
 
 
 class _Instant(Struct, gc=False):
@@ -59,11 +69,6 @@ class _Instant(Struct, gc=False):
 
 class _Metadata(Struct, gc=False):
     x_request_id: Raw = Raw()
-    conversation_id: str | int | None = None
-    turn_index: Count = None
-    source_trace_id: str | int | None = None
-    source_outer_idx: Count = None
-    source_inner_idx: Count = None
     request_start_ns: Nanoseconds = None
     request_end_ns: Nanoseconds = None
     benchmark_phase: str | None = None
@@ -73,20 +78,28 @@ class _Metadata(Struct, gc=False):
     credit_phase: str | None = None
 
 
+class _TracedMetadata(_Metadata, gc=False):
+    conversation_id: str | int | None = None
+    turn_index: Count = None
+    source_trace_id: str | int | None = None
+    source_outer_idx: Count = None
+    source_inner_idx: Count = None
+
+
 class _Metrics(Struct, gc=False):
     # The usual ones default to an empty metric, so that a failed request does not slow its whole batch.
-    request_latency: _Duration | Amount = _Duration()
-    time_to_first_token: _Duration | Amount = _Duration()
-    inter_token_latency: _Duration | Amount = _Duration()
-    input_sequence_length: _Tokens | Count = _Tokens()
-    output_sequence_length: _Tokens | Count = _Tokens()
-    full_response_inter_token_latency: _Duration | Amount = None
-    reasoning_token_count: _Tokens | Count = None
-    usage_prompt_tokens: _Tokens | Count = None
-    usage_prompt_cache_read_tokens: _Tokens | Count = None
-    usage_prompt_cache_write_tokens: _Tokens | Count = None
+    request_latency: _Duration | _Latency = _Duration()
+    time_to_first_token: _Duration | _Latency = _Duration()
+    inter_token_latency: _Duration | _Latency = _Duration()
+    input_sequence_length: _Tokens | _Length = _Tokens()
+    output_sequence_length: _Tokens | _Length = _Tokens()
+    full_response_inter_token_latency: _Duration | _Latency = None
+    reasoning_token_count: _Tokens | _Length = None
+    usage_prompt_tokens: _Tokens | _Length = None
+    usage_prompt_cache_read_tokens: _Tokens | _Length = None
+    usage_prompt_cache_write_tokens: _Tokens | _Length = None
     # Before the first release:
-    ttft: _Duration | Amount = None
+    ttft: _Duration | _Latency = None
     max_response_timestamp: _Instant | Nanoseconds = None
 
 
@@ -96,7 +109,8 @@ class _Record(Struct, gc=False):
     error: Any = None
 
 
-_NO_METADATA, _NO_METRICS = _Metadata(), _Metrics()
+class _TracedRecord(_Record, gc=False):
+    metadata: _TracedMetadata | None = None
 
 
 def recognises(path: Path, head: bytes) -> bool:
@@ -133,14 +147,16 @@ def _kept(pieces: Iterator[tuple[RequestTable, Skipped]], skipped: Skipped) -> I
 
 def _read_span(span: Span, extras: Sequence[str]) -> tuple[RequestTable, Skipped]:
     skipped = Skipped()
-    records = iter(Lines(span, _Record, skipped))
+    records = iter(Lines(span, _TracedRecord if extras else _Record, skipped))
     batches = iter(lambda: list(islice(records, _BATCH_ROWS)), [])
-    return RequestTable.concat(_table(batch, extras) for batch in chain([[]], batches)), skipped
+    drop = partial(skipped.add, place=span.path)
+    return RequestTable.concat(_table(batch, extras, drop) for batch in chain([[]], batches)), skipped
 
 
-def _table(records: Sequence[_Record], extras: Sequence[str]) -> RequestTable:
-    meta = _by_field([record.metadata or _NO_METADATA for record in records], _Metadata)
-    metric = _by_field([record.metrics or _NO_METRICS for record in records], _Metrics)
+def _table(records: Sequence[_Record], extras: Sequence[str], drop: Callable[[str], None]) -> RequestTable:
+    meta = _by_field([record.metadata for record in records], _TracedMetadata() if extras else _Metadata())
+    metric = _by_field([record.metrics for record in records], _Metrics())
+    seconds, tokens = partial(_seconds, metric, drop), partial(_tokens, metric, drop)
     errors = Labels.of([error_category(record.error) if record.error else None for record in records])
     columns: dict[str, Column] = {
         "identity": _identities(meta["x_request_id"]),
@@ -149,24 +165,23 @@ def _table(records: Sequence[_Record], extras: Sequence[str]) -> RequestTable:
         "phase": Labels.of(_either(meta["benchmark_phase"], meta["credit_phase"])),
         "error": errors,
         "cancelled": np.array(meta["was_cancelled"], np.bool_) | errors.among("RequestCancellationError"),
-        "latency_s": _seconds(metric["request_latency"]),
-        "ttft_s": _seconds(metric["time_to_first_token"]),
-        "itl_s": _seconds(metric["inter_token_latency"]),
-        "input_tokens": _counts(metric["input_sequence_length"]),
-        "output_tokens": _counts(metric["output_sequence_length"]),
+        "latency_s": seconds("request_latency"),
+        "ttft_s": seconds("time_to_first_token"),
+        "itl_s": seconds("inter_token_latency"),
+        "input_tokens": tokens("input_sequence_length"),
+        "output_tokens": tokens("output_sequence_length"),
     }
-    if not _all_absent(values := metric["ttft"]):
-        columns["ttft_s"] = np.fmax(_seconds(metric["time_to_first_token"]), _seconds(values))
-    if not _all_absent(values := metric["full_response_inter_token_latency"]):
-        columns["full_response_itl_s"] = _seconds(values)
-    counts = {name: metric[key] for name, key in _RARE_COUNTS.items() if not _all_absent(metric[key])}
-    if counts.keys() & _CACHED:
-        counts["served_tokens"] = metric["usage_prompt_tokens"]
-    columns |= {name: _counts(values) for name, values in counts.items()}
+    if not _all_absent(metric["ttft"]):
+        columns["ttft_s"] = np.fmax(np.asarray(columns["ttft_s"]), seconds("ttft"))
+    if not _all_absent(metric["full_response_inter_token_latency"]):
+        columns["full_response_itl_s"] = seconds("full_response_inter_token_latency")
+    columns |= {name: tokens(key) for name, key in _RARE_COUNTS.items() if not _all_absent(metric[key])}
+    if columns.keys() & _CACHED:
+        columns["served_tokens"] = tokens("usage_prompt_tokens")
     for name in extras:
         values = meta[EXTRAS[name]]
         is_text = EXTRAS[name].endswith("_id")
-        columns[name] = Labels.of([v if v is None else str(v) for v in values]) if is_text else _counts(values)
+        columns[name] = Labels.of([v if v is None else str(v) for v in values]) if is_text else counts_of(values)
     return RequestTable(len(records), columns)
 
 
@@ -180,10 +195,10 @@ def _split_prompts(requests: RequestTable) -> None:
         requests.columns |= {"input_tokens": np.where(whole < 0, UNKNOWN, fresh), "prompt_tokens": prompt}
 
 
-def _by_field(structs: Sequence[Struct], shape: type[Struct]) -> dict[str, Sequence[Any]]:
+def _by_field(structs: Sequence[Struct | None], empty: Struct) -> dict[str, Sequence[Any]]:
     """Slicing one flat list takes a third of the time of `zip`, or of a pass for each field."""
-    flat: list[Any] = reduce(iconcat, map(astuple, structs), [])
-    return {name: flat[at :: len(shape.__struct_fields__)] for at, name in enumerate(shape.__struct_fields__)}
+    flat: list[Any] = reduce(iconcat, map(astuple, [struct or empty for struct in structs]), [])
+    return {name: flat[at :: len(empty.__struct_fields__)] for at, name in enumerate(empty.__struct_fields__)}
 
 
 def _all_absent(values: Sequence[Any]) -> bool:
@@ -202,17 +217,27 @@ def _unwrapped(metrics: Sequence[Any]) -> Sequence[Any]:
         return [getattr(metric, "value", metric) for metric in metrics]
 
 
-def _seconds(metrics: Sequence[Any]) -> Floats:
+def _seconds(metric: Mapping[str, Sequence[Any]], drop: Callable[[str], None], name: str) -> Floats:
     try:
-        units = [metric.unit for metric in metrics]
+        units = [each.unit for each in metric[name]]
     except AttributeError:
-        units = [getattr(metric, "unit", "ms") for metric in metrics]
+        units = [getattr(each, "unit", "ms") for each in metric[name]]
     per_second = 1e3 if units.count("ms") == len(units) else [_PER_SECOND[unit] for unit in units]
-    return np.array(_unwrapped(metrics), np.float64) / per_second
+    values = _unwrapped(metric[name])
+    amounts = np.array(values, np.float64)
+    for row in np.flatnonzero((amounts == 1) | (amounts < _LEAST_AMOUNT)).tolist():
+        if isinstance(values[row], bool) or 0 < amounts[row] < _LEAST_AMOUNT:
+            drop(f"no length of time in metrics.{name}.value")
+            amounts[row] = np.nan
+    return amounts / per_second
 
 
-def _counts(metrics: Sequence[Any]) -> Ints:
-    return counts_of(_unwrapped(metrics))
+def _tokens(metric: Mapping[str, Sequence[Any]], drop: Callable[[str], None], name: str) -> Ints:
+    counts = np.array(_unwrapped(metric[name]), np.float64)
+    for row in np.flatnonzero(np.isinf(counts)):
+        drop(f"Infinity in metrics.{name}.value")
+        counts[row] = np.nan
+    return counts_of(counts)
 
 
 def _times(values: Sequence[Any]) -> Ints:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
+from paceline.sources.benchmarks.artifacts import file_in
 from paceline.sources.benchmarks.values import number_in, value_at
 from paceline.sources.decoding import read_document
 
@@ -53,6 +54,16 @@ def read_summary(path: StrPath, skipped: Skipped) -> Summary:
     )
 
 
+def summary_of(records: Path, skipped: Skipped) -> Summary:
+    """An empty one where there is none, or it is damaged."""
+    if path := summary_beside(records):
+        try:
+            return read_summary(path, skipped)
+        except (Refused, OSError):
+            skipped.add("unreadable AIPerf summary", str(path))
+    return Summary()
+
+
 def summary_beside(records: Path) -> Path | None:
     return _beside(records, "{}_aiperf.json", "{}.json")
 
@@ -65,8 +76,7 @@ def server_export_beside(records: Path) -> Path | None:
 def _beside(records: Path, *patterns: str) -> Path | None:
     """`--profile-export-prefix` gives a run's files one stem."""
     stem = records.name.rpartition(".jsonl")[0] or records.name
-    names = [pattern.format(stem) + packed for pattern in patterns for packed in ("", ".gz", ".zst")]
-    return next((path for path in map(records.with_name, names) if path.is_file()), None)
+    return next(filter(None, (file_in(records.parent, pattern.format(stem)) for pattern in patterns)), None)
 
 
 def _is_warm_up(phase: Any) -> bool:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from paceline.benchmark import Benchmark
-from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.values import number_in, value_at, whole_in
 from paceline.sources.decoding import read_document
@@ -22,18 +21,13 @@ def recognises(path: Path, head: bytes) -> bool:
     return not is_lines and bool(_MARK.search(head)) and not _OWN_REPORT.search(head)
 
 
-def read_compact(path: StrPath, skipped: Skipped) -> list[dict[str, Any]]:
-    """Each result as it was written. Raises `Refused` if the file holds none."""
+def read_benchmarks(path: Path, skipped: Skipped) -> list[Benchmark]:
     tree: Any = read_document(path, Any, skipped)
     entries = tree if isinstance(tree, list) else [tree]
     if not (results := [entry for entry in entries if value_at(entry, dict, "request_metrics") is not None]):
         raise Refused(f"{path}: no compact result in this file (an object with `request_metrics`, or an array of them)")
     skipped.add("entry that is no compact result", str(path), len(entries) - len(results))
-    return results
-
-
-def read_benchmarks(path: Path, skipped: Skipped) -> list[Benchmark]:
-    return [_benchmark(result, path, skipped) for result in read_compact(path, skipped)]
+    return [_benchmark(result, path, skipped) for result in results]
 
 
 def _benchmark(result: dict[str, Any], path: Path, skipped: Skipped) -> Benchmark:

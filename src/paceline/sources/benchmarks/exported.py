@@ -15,7 +15,7 @@ _Details: Any = msgspec.defstruct(
     [
         (field.name, field.type, field.default_factory() if callable(field.default_factory) else field.default)
         for field in msgspec.structs.fields(Benchmark)
-        if field.name not in ("name", "path", "requests")
+        if field.name not in ("name", "path", "requests", "exported")
     ],
     kw_only=True,
 )
@@ -36,6 +36,7 @@ def read_benchmarks(path: Path, skipped: Skipped) -> list[Benchmark]:
             name=part.name,
             path=path,
             requests=part.requests,
+            exported=True,
             **msgspec.structs.asdict(details_of(part, _Details, path)),
         )
         for part in read_parts(path, "benchmarks", skipped)

@@ -10,8 +10,8 @@ import numpy as np
 
 from paceline.benchmark import Benchmark
 from paceline.problems import Refused, Skipped
-from paceline.sources.benchmarks import EXPORT, FORMATS, aiperf, aiperf_other
-from paceline.sources.benchmarks.aiperf_summary import Summary, read_summary, summary_beside
+from paceline.sources.benchmarks import FORMATS, aiperf, aiperf_other
+from paceline.sources.benchmarks.aiperf_summary import Summary, summary_of
 from paceline.sources.benchmarks.compact import dataset_name
 from paceline.sources.benchmarks.layout import give_names, natural_order, tell_apart, variation
 from paceline.sources.benchmarks.pairing import paired, results_near
@@ -40,14 +40,13 @@ def read_benchmarks(
         raise Refused(faults[0])
     for fault in faults:
         skipped.add("result file that gives no run", fault)
-    exports = set(found.get(EXPORT, []))
-    named = [run for run in documents if run.path in exports]
-    documents = [run for run in documents if run.path not in exports]
+    named = [run for run in documents if run.exported]
+    documents = [run for run in documents if not run.exported]
     raw = without_copies([*raw, *(run for run in documents if run.format != "compact")], skipped, anywhere=False)
     results = [run for run in documents if run.format == "compact"]
     left = paired(raw, results, results_near(raw, results) if look_beside else [])
     benchmarks = _distinct([*raw, *left, *named], skipped)
-    give_names([run for run in benchmarks if run.path not in exports])
+    give_names([run for run in benchmarks if not run.exported])
     tell_apart(benchmarks)
     return benchmarks
 
@@ -90,7 +89,7 @@ def _aiperf_runs(
     runs = []
     for path, requests in zip(paths, aiperf.read_exports(paths, skipped, extras), strict=True):
         if len(requests):
-            runs.append(_aiperf_run(path, requests, _summary(path, skipped)))
+            runs.append(_aiperf_run(path, requests, summary_of(path, skipped)))
         else:
             faults.append(f"{path}: no line is a whole AIPerf record")
     return runs
@@ -117,15 +116,6 @@ def _aiperf_run(path: Path, requests: RequestTable, summary: Summary) -> Benchma
     if (counted := summary.successes) is not None and counted > len(requests):
         run.notes.append(f"The summary counts {counted:,.0f} successes, but there are only {len(requests):,} records.")
     return run
-
-
-def _summary(records: Path, skipped: Skipped) -> Summary:
-    if path := summary_beside(records):
-        try:
-            return read_summary(path, skipped)
-        except (Refused, OSError):
-            skipped.add("unreadable AIPerf summary", str(path))
-    return Summary()
 
 
 def _documents(found: Found, skipped: Skipped, faults: list[str]) -> list[Benchmark]:
