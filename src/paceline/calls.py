@@ -15,7 +15,7 @@ Small = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Nanoseconds = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Seconds = Annotated[float, Meta(ge=0, le=9e9)]
 Digest = Annotated[str, Meta(min_length=16, max_length=16)]
-"""64 bits of a SHA-256, in hexadecimal."""
+"""A hash of 64 bits, in hexadecimal."""
 NO_DIGEST = "0" * 16
 
 Api = Literal["chat", "completions", "responses", "embeddings", "messages", "gemini", "ollama", "custom", "other"]
@@ -115,11 +115,11 @@ class Tally(Struct, omit_defaults=True):
 
 
 class RunTimes(Struct):
-    """In epoch seconds."""
+    """In epoch seconds; `None` for a date that could not be read."""
 
-    run_start: Seconds
-    first_request_time: Seconds
-    last_request_time: Seconds
+    run_start: Seconds | None
+    first_request_time: Seconds | None
+    last_request_time: Seconds | None
     inference_time: Seconds
 
 

@@ -1,26 +1,18 @@
 """Recorded calls as columns, with the processes that recorded them."""
 
 import struct
-from collections.abc import Sequence
-from itertools import repeat
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from paceline.calls import Call, Ended, NemoState, Started
-from paceline.tables import REQUEST_COLUMNS, Column, Labels, RequestTable
+from paceline.tables import REQUEST_COLUMNS, Column, Ints, Labels, RequestTable
 
 _TEXTS = {"api", "error", "model", "finish_reason", "service_tier", "speed"}
 _DIGESTS = {"key", "sample", "nemo_key"}
-_NARROW = {
-    "attempt": "i",
-    "choices": "i",
-    "tool_calls": "i",
-    "function_calls": "i",
-    "undelivered": "?",
-    "partial_usage": "?",
-}
+_DEFAULTS = asdict(Call()) | {"process": -1}
 
 
 class Process(NamedTuple):
@@ -44,15 +36,41 @@ class Recording(NamedTuple):
 
 
 def call_table(calls: Sequence[Call]) -> RequestTable:
-    """Raises `ValueError` if a digest is not hexadecimal."""
-    size = len(calls)
-    columns: dict[str, Column] = {"process": np.full(size, -1, np.int32)}
-    fields = zip(*map(astuple, calls), strict=True) if calls else repeat(())
-    for name, default, values in zip(Call.__struct_fields__, astuple(Call()), fields, strict=False):
-        unused = not calls or (values[0] == default and values.count(default) == size)
-        if not (unused and name in REQUEST_COLUMNS):
-            columns[name] = _repeated(_column(name, (default,)), size) if unused else _column(name, values)
-    return RequestTable(size, columns)
+    return completed(lean_table(calls))
+
+
+def lean_table(calls: Sequence[Call]) -> RequestTable:
+    """Without the columns that hold only their default, as most do. Raises `ValueError` for a bad digest."""
+    fields = zip(Call.__struct_fields__, zip(*map(astuple, calls), strict=True), strict=False)
+    return RequestTable(
+        len(calls), {name: _column(name, values) for name, values in fields if not _only(_DEFAULTS[name], values)}
+    )
+
+
+def joined(tables: Sequence[RequestTable]) -> RequestTable:
+    """Lean tables as one."""
+    used = {name for table in tables for name in table.columns}
+    return RequestTable.concat(completed(table, used) for table in tables)
+
+
+def completed(table: RequestTable, names: Iterable[str] = _DEFAULTS.keys() - REQUEST_COLUMNS) -> RequestTable:
+    """With the default in each of these columns that it lacks, which takes no memory."""
+    columns = dict(table.columns)
+    for name in sorted((names - columns.keys()) & _DEFAULTS.keys()):
+        one = _column(name, [_DEFAULTS[name]])
+        if isinstance(one, Labels):
+            columns[name] = Labels(np.broadcast_to(one.codes, len(table)), one.names)
+        else:
+            columns[name] = np.broadcast_to(one, len(table))
+    return RequestTable(len(table), columns)
+
+
+def packed(values: Sequence[int], code: str = "q") -> Ints:
+    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), np.int64)  # thrice as fast as np.array
+
+
+def _only(value: object, values: Sequence[Any]) -> bool:
+    return bool(values[0] == value == values[-1]) and values.count(value) == len(values)
 
 
 def _column(name: str, values: Sequence[Any]) -> Column:
@@ -60,9 +78,4 @@ def _column(name: str, values: Sequence[Any]) -> Column:
         return Labels.of(values)
     if name in _DIGESTS:
         return np.frombuffer(bytes.fromhex("".join(values)), "<i8").reshape(len(values))
-    code = _NARROW.get(name, "q")
-    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)  # thrice as fast as np.array
-
-
-def _repeated(one: Column, size: int) -> Column:
-    return Labels(one.codes.repeat(size), one.names) if isinstance(one, Labels) else one.repeat(size)
+    return packed(values)

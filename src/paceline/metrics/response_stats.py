@@ -74,9 +74,10 @@ def _average(total: int, count: int) -> float | None:
 
 
 def _run_entry(run: RunTimes) -> dict[str, Any]:
-    times = ("run_start", "first_request_time", "last_request_time")
+    start, first = run.run_start, run.first_request_time
+    times = {"run_start": start, "first_request_time": first, "last_request_time": run.last_request_time}
     return {
-        **{name: datetime.fromtimestamp(getattr(run, name)).isoformat() for name in times},  # noqa: DTZ006 - as NeMo
+        **{name: at and datetime.fromtimestamp(at).isoformat() for name, at in times.items()},  # noqa: DTZ006 - as NeMo
         "inference_time": run.inference_time,
-        "time_to_first_request_seconds": round(run.first_request_time - run.run_start, 3),
+        "time_to_first_request_seconds": round(first - start, 3) if first and start else None,
     }

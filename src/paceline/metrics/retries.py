@@ -23,18 +23,17 @@ class Verdict(NamedTuple):
 class ByKey:
     """Some rows, gathered by key and in the order of `rank` within each."""
 
-    def __init__(self, chosen: Mask | Ints, keys: Ints, rank: Ints) -> None:
-        rows = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else np.asarray(chosen, np.int64)
-        rows = rows[np.argsort(keys[rows])]
-        ordered = keys[rows]
+    def __init__(self, chosen: Mask, keys: Ints, rank: Ints) -> None:
+        rows = np.flatnonzero(chosen)
+        rows = rows[np.argsort(rank[rows], kind="stable")]  # quick, since a journal is nearly in that order
+        order = np.argsort(ordered := keys[rows])
+        ordered = ordered[order]
         first = np.ones(len(rows), np.bool_)
         first[1:] = ordered[1:] != ordered[:-1]
         self.group = np.cumsum(first) - 1
         self.starts = np.flatnonzero(first)
         self.sizes = np.diff(self.starts, append=len(rows))
-        shared = np.flatnonzero(self.sizes[self.group] > 1)
-        rows[shared] = rows[shared][np.lexsort((rank[rows[shared]], self.group[shared]))]
-        self.rows = rows
+        self.rows = rows[np.sort(self.group << 32 | order) & 0xFFFFFFFF]
 
     def all_but_last(self, kept: Ints | int) -> Ints:
         early: Mask = np.arange(len(self.rows)) < (self.starts + self.sizes - kept)[self.group]

@@ -118,6 +118,18 @@ def test_a_page_says_that_nemos_retries_are_unknown(tmp_path, cli):
     assert "retries unknown" in (tmp_path / "page.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize(("day", "unread"), [("2026-03-04T", 0), (" 2026/03/04 ", 0), ("03/04/2026 ", 3)])
+def test_a_run_keeps_its_duration_however_its_dates_are_spelt(tmp_path, day, unread):
+    names = ("run_start", "first_request_time", "last_request_time")
+    run = {name: f"{day}10:00:0{second}" for second, name in enumerate(names)} | {"inference_time": 1.0}
+    written = {"count": 2, "successful_count": 2, "inference_run_times": {"0": run}}
+    (tmp_path / "eval_factory_metrics.json").write_text(json.dumps({"response_stats": written}))
+    got = report(tmp_path)
+    figures = got.traffic[0].response_stats
+    assert (figures["inference_time"], sum(got.skipped.values())) == (1.0, unread)
+    assert figures["inference_run_times"]["0"]["run_start"] == (None if unread else "2026-03-04T10:00:00")
+
+
 def test_exact_sums_beat_averages(tmp_path):
     write_cache(tmp_path / STATS, aggregate(3, avg_completion_tokens=5, sum_completion_tokens=16, retry_count=0))
     assert report(tmp_path).totals.output_tokens == 16

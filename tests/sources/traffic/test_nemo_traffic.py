@@ -68,3 +68,19 @@ def test_calls_that_the_journal_behind_nemo_also_has_count_once(tmp_path):
     write(tmp_path / "b", line("b", 0, 7), line("b", 1, 8))
     Journal(tmp_path / "state").run([{"output_tokens": 7, "model": "m"}])
     assert report(tmp_path).totals.output_tokens == 15
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ({"usage": {"prompt_tokens": 9, "total_tokens": 9}, "path": "/embeddings"}, (9, 0, 9, 0)),
+        ({"usage": usage(9, 2, reasoning_tokens=5) | {"total_tokens": 16}}, (9, 7, 16, 0)),
+        ({"usage": usage(9, 2, cached_tokens=50)}, (9, 2, 11, 0)),
+        ({"usage": {"total_tokens": 11}}, (0, 0, 11, 1)),
+    ],
+)
+def test_usage_that_does_not_add_up(tmp_path, more, expected):
+    write(tmp_path / "b", line("b", 0, 0, **more), line("b", 1, 99, status_code=500))
+    (section,) = report(tmp_path).traffic
+    totals = [section.response_stats[f"total_{kind}_tokens"] for kind in ("prompt", "completion", "total")]
+    assert (*totals, section.paceline["unknown_usage_count"]) == expected

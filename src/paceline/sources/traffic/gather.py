@@ -96,7 +96,7 @@ def _is_carried(state: NemoState, path: Path, carried: NemoState, folder: str) -
 
 def _before(state: NemoState, start_ns: int) -> NemoState:
     """What NeMo counted before the proxy was put behind it. Only rows can be divided."""
-    runs = {name: run for name, run in state.runs.items() if run.last_request_time * NS_PER_S < start_ns}
+    runs = {name: run for name, run in state.runs.items() if (run.last_request_time or 0) * NS_PER_S < start_ns}
     return NemoState(state.marks, [call for call in state.calls if call.end_ns < start_ns], runs=runs)
 
 

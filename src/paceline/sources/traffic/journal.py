@@ -1,15 +1,18 @@
 """Finds the segments of a proxy's journal and checks their version. `segments` reads them."""
 
+import os
 import re
 from pathlib import Path
 
 from paceline.calls import JOURNAL_FOLDER, JOURNAL_VERSION
 from paceline.problems import Refused
-from paceline.sources.compression import open_bytes, plain_name
+from paceline.sources.compression import is_compressed, open_bytes, plain_name
 
 _VERSION = re.compile(rb'"paceline_journal"\s*:\s*(\d{1,9})')
 _NAME = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{12}\.jsonl")
+_TIME = re.compile(rb'"(?:at|end)_ns": ?(\d{1,19})')
 HEADER_BYTES = 1024
+_LAST_LINES_BYTES = 4096
 
 
 def recognises(path: Path, head: bytes) -> bool:
@@ -34,3 +37,14 @@ def segments_in(state: Path) -> list[Path]:
                 if recognises(path, stream.read(HEADER_BYTES)):
                     found.append(path)
     return found
+
+
+def last_times_ns(state: Path) -> list[int]:
+    """The times in the last lines of each segment that may still be written."""
+    times: list[int] = []
+    for path in segments_in(state):
+        if not is_compressed(path):
+            with open(path, "rb") as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - _LAST_LINES_BYTES, 0))
+                times += map(int, _TIME.findall(file.read(_LAST_LINES_BYTES)))
+    return times

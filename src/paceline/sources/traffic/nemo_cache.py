@@ -8,7 +8,7 @@ from msgspec import Struct
 from paceline.calls import Call, NemoState
 from paceline.problems import Skipped
 from paceline.sources.traffic.diskcache import DATABASE, entries
-from paceline.sources.traffic.nemo_state import decoded, is_cache_key
+from paceline.sources.traffic.nemo_state import is_cache_key, row_of
 from paceline.sources.traffic.usage import Usage
 
 FOLDERS = ("cache/responses", "responses")
@@ -28,7 +28,7 @@ def add_keys(state: NemoState, folder: Path, skipped: Skipped) -> None:
     unmatched = dict.fromkeys(state.finished_keys)
     database = next((path for name in FOLDERS if (path := folder / name / DATABASE).is_file()), None)
     for key, body in entries(database, skipped) if database else ():
-        if is_cache_key(key) and (cached := decoded(body, Cached, folder, Skipped())):
+        if is_cache_key(key) and (cached := row_of(body, Cached, folder, Skipped())):
             usage = cached.usage or Usage()
             if same := rows[usage.prompt_tokens, usage.completion_tokens]:
                 same.pop().key = key[:16]

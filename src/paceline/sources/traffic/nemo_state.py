@@ -11,7 +11,7 @@ from msgspec import Meta, Raw, Struct
 from paceline.calls import METRICS_FILE, Call, Count, NemoState, RunTimes, Seconds, Small, Tally
 from paceline.problems import Refused, Skipped
 from paceline.records import NS_PER_S
-from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, read_document, salvage
+from paceline.sources.decoding import Undecodable, decoded, read_document
 from paceline.sources.traffic.usage import Usage, record_usage
 
 T = TypeVar("T")
@@ -128,16 +128,12 @@ def output_folder(path: Path) -> Path:
     return path.parent.parent if _is_database(path) and path.parent.name == STATS_FOLDER else path.parent
 
 
-def decoded(text: bytes, shape: type[T], place: Path, skipped: Skipped) -> T | None:
+def row_of(text: bytes, shape: type[T], place: Path, skipped: Skipped) -> T | None:
     try:
-        value: T = decoder_of(shape).decode(text)
-    except REJECTED:
-        try:
-            return salvage(text, shape, lambda reason: skipped.add(reason, str(place)))
-        except Undecodable as error:
-            skipped.add(f"row is {error}", str(place))
-            return None
-    return value
+        return decoded(text, shape, lambda reason: skipped.add(reason, str(place)))
+    except Undecodable as error:
+        skipped.add(f"row is {error}", str(place))
+        return None
 
 
 def _is_database(path: Path) -> bool:
@@ -151,14 +147,14 @@ def _database(path: Path, skipped: Skipped) -> NemoState:
     marks: list[str] = []
     for key, value in entries(path, skipped):
         if key == AGGREGATE_KEY:
-            aggregate = decoded(value, Aggregate, path, skipped) or aggregate
-        elif row := decoded(value, Row, path, skipped):
+            aggregate = row_of(value, Aggregate, path, skipped) or aggregate
+        elif row := row_of(value, Row, path, skipped):
             rows.append(row)
             marks = marks or [key]
     stats = aggregate.aggregated_stats or Stats()
     if not (rows or stats.count):
         raise NothingToRead(f"{path}: NeMo recorded no response here")
-    state = _state(stats, [*marks, *(run.start for run in aggregate.run_ids if run.start)])
+    state = _state(stats, [*marks, *(run.start for run in aggregate.run_ids if run.start)], path, skipped)
     state.run_id = max([state.run_id, *(run.run_id for run in aggregate.run_ids), *(row.run_id for row in rows)])
     state.last_request_time = max([state.last_request_time, *(row.timestamp for row in rows)])
     state.finished_keys = [key[:16] for key in aggregate.seen_cache_keys if is_cache_key(key)]
@@ -184,23 +180,24 @@ def _metrics_file(path: Path, skipped: Skipped) -> NemoState:
         if fault := next((reason for reason in skipped.counts if reason.endswith("response_stats.count")), None):
             raise Refused(f"{path}: {fault}")
         raise NothingToRead(f"{path}: NeMo recorded no response here")
-    state = _state(
-        stats, [run.run_start for run in stats.inference_run_times.values() if isinstance(run.run_start, str)]
-    )
+    starts = [run.run_start for run in stats.inference_run_times.values() if isinstance(run.run_start, str)]
+    state = _state(stats, starts, path, skipped)
     state.approximate = "only NeMo's metrics file is left, and it may be 99 responses behind"
     _count_from(stats, state.tally)
     return state
 
 
-def _state(stats: Stats, marks: list[str]) -> NemoState:
+def _state(stats: Stats, marks: list[str], path: Path, skipped: Skipped) -> NemoState:
     state = NemoState(marks, run_id=stats.run_id, last_request_time=stats.last_request_time or 0)
     if stats.avg_latency_ms is not None:
         state.tally.latency_ns, state.tally.latency_known = round(stats.avg_latency_ms * 1e6) * stats.count, stats.count
         state.tally.max_latency_ns = round((stats.max_latency_ms or 0) * 1e6)
     for name, run in stats.inference_run_times.items():
-        first, last = _epoch(run.first_request_time), _epoch(run.last_request_time)
-        if first and last and name.isdecimal() and len(name) < 10:
-            state.runs[name] = RunTimes(_epoch(run.run_start) or first, first, last, run.inference_time)
+        if run.first_request_time and run.last_request_time and name.isdecimal() and len(name) < 10:
+            written = (run.run_start or run.first_request_time, run.first_request_time, run.last_request_time)
+            start, first, last = times = list(map(_epoch, written))
+            skipped.add("date of a run that is not in ISO 8601", str(path), times.count(None))
+            state.runs[name] = RunTimes(start, first, last, run.inference_time)
             state.run_id = max(state.run_id, int(name))
     return state
 
@@ -232,9 +229,9 @@ def _call(row: Row) -> Call:
     return call
 
 
-def _epoch(time: float | str | None) -> float | None:
+def _epoch(time: float | str) -> float | None:
     try:
-        seconds = datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time
+        seconds = datetime.fromisoformat(time.strip().replace("/", "-")).timestamp() if isinstance(time, str) else time
     except (ValueError, OverflowError, OSError):
         return None
-    return seconds if seconds and 0 < seconds < 9e9 else None
+    return seconds if 0 < seconds < 9e9 else None

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from paceline.calls import Call, Ended, NemoState, Started
 from paceline.problems import Skipped
-from paceline.recordings import Process, Recording, call_table
+from paceline.recordings import Process, Recording, completed, joined, lean_table
 from paceline.sources.compression import is_compressed
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces
@@ -19,6 +20,7 @@ from paceline.sources.traffic.journal import check_version, segments_in
 from paceline.tables import Labels, RequestTable
 
 _DIGESTS = re.compile(r"[0-9a-fA-F]{48}")
+Part = RequestTable | Started | Ended
 
 
 class Line(Call, gc=False):
@@ -29,7 +31,7 @@ class Line(Call, gc=False):
 
 class Piece(NamedTuple):
     path: str
-    parts: list[RequestTable | Started | Ended]
+    parts: list[Part]
     skipped: Skipped
     offset: int
 
@@ -42,7 +44,7 @@ def read_pieces(paths: Sequence[Path]) -> list[Piece]:
 def read_span(span: Span, live: bool = False) -> Piece:
     skipped = Skipped()
     lines = Lines(span, Line, skipped, live=live)
-    parts: list[RequestTable | Started | Ended] = []
+    parts: list[Part] = []
     for batch in lines.batches():
         parts += _plain_calls(batch) or _sorted_out(batch, span.path, skipped)
     return Piece(span.path, _joined(parts), skipped, lines.offset)
@@ -66,13 +68,11 @@ def recording_of(folder: Path, pieces: Sequence[Piece], nemo: NemoState | None, 
     for name in tables.keys() - started.keys():
         started[name] = Started(name, int(tables[name][0].ints("start_ns").min()))
     processes = [Process(s, ended.get(s.id)) for s in sorted(started.values(), key=lambda s: (s.at_ns, s.id))]
-    calls = RequestTable.concat([call_table([]), *(t for p in processes for t in tables.get(p.started.id, ()))])
+    calls = completed(joined([table for p in processes for table in tables.get(p.started.id, ())]))
     sizes = [sum(map(len, tables.get(process.started.id, ()))) for process in processes]
-    owner = np.repeat(np.arange(len(processes), dtype=np.int32), sizes)
     hosts = Labels.of([process.started.host for process in processes])
-    calls = RequestTable(
-        len(calls), {**calls.columns, "process": owner, "provider": Labels(hosts.codes[owner], hosts.names)}
-    )
+    calls.columns["process"] = np.arange(len(processes)).repeat(sizes)
+    calls.columns["provider"] = Labels(hosts.codes.repeat(sizes), hosts.names)
     calls = _each_once(calls, str(folder), skipped)
     lost = _missing(calls, processes)
     marked = any(any(parent.glob("*.incomplete")) for parent in {Path(piece.path).parent for piece in pieces})
@@ -111,22 +111,23 @@ class Tail:
         return changed
 
 
-def _plain_calls(batch: list[Line]) -> list[RequestTable | Started | Ended]:
+def _plain_calls(batch: list[Line]) -> list[Part]:
     """A batch of nothing but sound calls, as nearly all are."""
     try:
-        table = call_table(batch)
+        table = lean_table(batch)
     except ValueError:
         return []
-    return [table] if min(table.ints(name).min(initial=0) for name in ("n", "start_ns", "end_ns")) >= 0 else []
+    whole = all(name in table.columns and table.ints(name).min() >= 0 for name in ("n", "start_ns", "end_ns"))
+    return [table] if whole else []
 
 
-def _sorted_out(batch: list[Line], path: str, skipped: Skipped) -> list[RequestTable | Started | Ended]:
-    parts: list[RequestTable | Started | Ended] = []
+def _sorted_out(batch: list[Line], path: str, skipped: Skipped) -> list[Part]:
+    parts: list[Part] = []
     calls: list[Line] = []
     for line in batch:
         check_version(path, line.paceline_journal)
         if mark := line.started or line.ended:
-            parts += [call_table(calls), mark]
+            parts += [lean_table(calls), mark]
             calls = []
         elif min(line.n, line.start_ns, line.end_ns) >= 0 and _DIGESTS.fullmatch(
             line.key + line.sample + line.nemo_key
@@ -134,21 +135,17 @@ def _sorted_out(batch: list[Line], path: str, skipped: Skipped) -> list[RequestT
             calls.append(line)
         else:
             skipped.add("line is not a whole call", path)
-    return [*parts, call_table(calls)]
+    return [*parts, lean_table(calls)]
 
 
-def _joined(parts: list[RequestTable | Started | Ended]) -> list[RequestTable | Started | Ended]:
+def _joined(parts: list[Part]) -> list[Part]:
     """With each run of tables as one."""
-    joined: list[RequestTable | Started | Ended] = []
-    tables: list[RequestTable] = []
-    for part in [*parts, None]:
-        if isinstance(part, RequestTable):
-            tables.append(part)
-            continue
-        joined += [RequestTable.concat(tables)] if any(tables) else []
-        joined += [part] if part else []
-        tables = []
-    return joined
+    merged: list[Part] = []
+    for _, run in groupby(filter(None, parts), type):
+        alike = list(run)
+        tables = [part for part in alike if isinstance(part, RequestTable)]
+        merged += [joined(tables)] if tables else alike
+    return merged
 
 
 def _each_once(calls: RequestTable, place: str, skipped: Skipped) -> RequestTable:

@@ -17,7 +17,7 @@ class Details(Struct, gc=False):
 
 
 class Usage(Struct, gc=False):
-    """OpenAI's two spellings, Anthropic's, and the top-level extras of SGLang and NeMo."""
+    """OpenAI's two spellings, Anthropic's, and the top-level extras of SGLang and others."""
 
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
