@@ -28,7 +28,7 @@ _serial = count()
 
 
 class Server(asyncio.Protocol):
-    """A stream's chunks are written one by one, a turn of the loop apart."""
+    """A stream's chunks are written one by one, a turn of the loop apart, or all at once for the model `fast`."""
 
     def connection_made(self, transport):
         self.transport, self.parser, self.streaming = transport, httptools.HttpRequestParser(self), False
@@ -37,11 +37,14 @@ class Server(asyncio.Protocol):
         self.parser.feed_data(data)
 
     def on_body(self, body):
-        self.streaming = self.streaming or b'"stream": true' in body[:200]
+        if b'"stream": true' in body[:200]:
+            self.streaming, self.fast = True, b'"fast"' in body[:200]
 
     def on_message_complete(self):
         self.transport.write(_HEAD if self.streaming else _PLAIN)
-        if self.streaming:
+        if self.streaming and self.fast:
+            self.transport.write(_TOKEN * CHUNKS + _END)
+        elif self.streaming:
             self.stream(CHUNKS)
         self.streaming = False
 
@@ -55,10 +58,12 @@ class Server(asyncio.Protocol):
 class Load:
     """Keeps `connections` requests under way, each with a prompt of its own."""
 
-    def __init__(self, port: int, connections: int, prompt_bytes: int = 1000, stream: bool = False) -> None:
+    def __init__(
+        self, port: int, connections: int, prompt_bytes: int = 1000, stream: bool = False, model: str = "mock"
+    ) -> None:
         self.port, self.connections = port, connections
         message = {"role": "user", "content": "############" + "Some words. " * (prompt_bytes // 12)}
-        body = json.dumps({"model": "mock", "stream": stream, "messages": [message], "temperature": 0.6}).encode()
+        body = json.dumps({"model": model, "stream": stream, "messages": [message], "temperature": 0.6}).encode()
         head = b"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer key\r\n"
         head += b"Accept: application/json\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n" % len(body)
         self.request = (head + body).split(b"############")

@@ -167,8 +167,10 @@ def forwarding() -> Iterator[Row]:
             "chunks/s",
             CHUNKS,
         )
+        got = in_turn(["ours", "0.3.0"], 1, 64, stream=True, model="fast")
+        yield rate("64 streams, each sent at once", got, "0.3.0", "chunks/s", CHUNKS)
         got = in_turn(["ours", "0.3.0"], 1, 8, prompt_bytes=1 << 20)
-        yield rate("8 connections, 1 MB prompts", got, "0.3.0", "requests/s")
+        yield rate("8 connections, 1 MB prompts", got, "0.3.0", "requests/s", at_least=2)
         got = in_turn(["ours", "direct"], 0.5, 1000, stream=True)
         yield rate("1,000 open streams, at the mock's limit", got, "direct", "chunks/s", CHUNKS)
 

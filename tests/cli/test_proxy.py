@@ -7,11 +7,13 @@ import signal
 import socket
 import sys
 import threading
+import time
 from contextlib import ExitStack, closing, suppress
 from itertools import count
 
 import pytest
 from builders.traffic import (
+    Journal,
     Upstream,
     ask,
     chunk,
@@ -193,6 +195,48 @@ def test_signals_reach_the_command_and_one_that_was_told_to_stop_has_not_finishe
             stop(proxy, number)
         assert proxy.returncode == code
     assert (stats(tmp_path)["successful_count"], stats(tmp_path)["retry_count"]) == (1, 1)
+
+
+INTERRUPTED = """
+import os, signal, sys, time
+if "own group" in sys.argv:
+    os.setpgid(0, 0)
+heard = []
+signal.signal(signal.SIGINT, lambda *_: (heard.append(1), print("heard", flush=True)))
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(len(heard)))
+print("waiting", flush=True)
+time.sleep(60)
+"""
+
+
+@pytest.mark.parametrize("how", ["keyboard", "kill", "own group"])
+def test_on_a_terminal_the_command_is_interrupted_once(upstream, tmp_path, how):
+    import fcntl
+    import pty
+    import termios
+
+    ours, theirs = pty.openpty()
+    terminal = {"stdin": theirs, "start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY)}
+    with proxy_process(upstream.url, tmp_path, "--", sys.executable, "-c", INTERRUPTED, how, **terminal) as proxy:
+        assert proxy.stdout.readline() == "waiting\n"
+        proxy.send_signal(signal.SIGINT) if how == "kill" else os.write(ours, b"\x03")
+        assert proxy.stdout.readline() == "heard\n"
+        stop(proxy, signal.SIGTERM)
+    os.close(ours)
+    os.close(theirs)
+    assert proxy.returncode == 1
+
+
+def test_a_job_requeued_on_a_node_whose_clock_is_behind_still_has_its_retries(upstream, tmp_path):
+    with record(upstream.url, tmp_path / "first") as proxy:
+        ask(proxy.url)
+    killed, remarks = Journal(tmp_path / "state"), []
+    killed.clock_ns = time.time_ns() - 10**9
+    killed.run([{"key": journal(tmp_path / "first")[0]["key"]}, *range(600)])  # ends ten minutes from now
+    with record(upstream.url, killed.state, tell=remarks.append) as proxy:
+        ask(proxy.url)
+    assert (stats(killed.state)["successful_count"], stats(killed.state)["retry_count"]) == (601, 1)
+    assert "behind the journal's" in remarks[0]
 
 
 def test_a_port_in_use_exits_2_and_leaves_nothing(upstream, tmp_path, process):

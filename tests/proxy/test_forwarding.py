@@ -290,3 +290,11 @@ def test_prometheus_counts_this_process(upstream, proxy):
         "paceline_open_calls 0",
     } <= set(lines)
     assert len(upstream.requests) == 2
+
+
+def test_chunked_json_is_read_as_events_or_as_one_reply_by_its_first_bytes(upstream, proxy):
+    whole = json.dumps(completion(3, 5), indent=2).encode()
+    for sent, shown in ((TEXT + USAGE + DONE, TEXT + DONE), (whole, whole)):
+        upstream.handle = lambda r, sent=sent: r.stream(sent, b"", headers={"Content-Type": "application/json"})
+        assert ask(proxy.url, question(stream=True)).body == shown
+    assert [(call["output_tokens"], "ttft_ns" in call) for call in proxy.calls()] == [(5, True), (5, False)]

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import xxhash
 from builders.traffic import chunk, completion, sse, usage
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,7 @@ from msgspec import to_builtins
 from paceline.calls import Call
 from paceline.proxy.reading import Reading
 from paceline.proxy.replies import Reply
-from paceline.proxy.requests import api_of, nemo_key_of
+from paceline.proxy.requests import api_of, nemo_key_of, read_request
 
 
 def read(*pieces, api="chat", n=1, hide=False, streamed=True):
@@ -273,6 +274,35 @@ def test_the_result_does_not_depend_on_how_a_stream_is_spelt_or_split(data, endi
     call = read(*(whole[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)), hide=hide)
     assert (call["output_tokens"], call["finish_reason"], call.get("error")) == (5, "stop", None)
     assert call["passed"] == (b"".join(events[:3] + events[4:]) if hide else whole)
+
+
+ODD_EVENTS = {
+    "tool call": ({"choices": [{"delta": {"tool_calls": [{"index": 0, "id": "a"}]}}]}, "tool_calls", 1),
+    "function call": ({"choices": [{"delta": {"function_call": {"name": "f"}}}]}, "function_calls", 1),
+    "usage": (chunk("a", usage=usage(3, 5)), "output_tokens", 5),
+    "timings": (chunk("a", timings={"prompt_n": 3, "predicted_n": 5}), "output_tokens", 5),
+    "second choice": (chunk("a", index=1), "choices", 2),
+    "finish": (chunk("a", finish="length"), "finish_reason", "length"),
+    "error": (chunk("a", error={"code": 500}), "error", "error in a 200 reply"),
+    "error of a choice": ({"choices": [{"error": {"code": 502}}]}, "error", "error in a 200 reply"),
+}
+
+
+@pytest.mark.parametrize("name", ODD_EVENTS)
+@pytest.mark.parametrize("at_once", [False, True])
+def test_nothing_is_missed_amid_plain_text(name, at_once):
+    event, field, expected = ODD_EVENTS[name]
+    pieces = [*[sse(chunk("word"))] * 50, sse(event), *[sse(chunk("word"))] * 50, sse("[DONE]")]
+    call = read(*([b"".join(pieces)] if at_once else pieces), hide=True)
+    assert (call[field], call["passed"]) == (expected, b"".join(pieces))
+
+
+def test_a_requests_key_is_the_same_in_every_release():
+    """Otherwise a job that is requeued after an upgrade has no retries."""
+    body = b'{"temperature": 0.60, "model": "m", "messages": [{"role": "user", "content": "\\u00e9"}]}'
+    canonical = '{"messages":[{"content":"é","role":"user"}],"model":"m","temperature":0.6}'.encode()
+    expected = xxhash.xxh3_64_hexdigest(canonical, seed=xxhash.xxh3_64_intdigest(b"/v1/completions"))
+    assert read_request(b"/v1/completions", body)[1] == expected
 
 
 LLAMA = {

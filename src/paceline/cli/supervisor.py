@@ -1,5 +1,7 @@
 """Runs the proxy's COMMAND and passes signals on to it; with no command, waits for a signal."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import signal
@@ -15,6 +17,8 @@ from paceline.problems import Refused
 TICK_S = 0.1
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 _ALSO_PASSED_ON = ("SIGQUIT", "SIGUSR1", "SIGUSR2")
+_WITNESS = "import signal; signal.signal(signal.SIGQUIT, signal.default_int_handler); input()"
+WITNESS_WAIT_S = 0.5
 
 
 class Supervisor:
@@ -27,6 +31,8 @@ class Supervisor:
                 raise Refused(f"{command[0]}: no such command")
             self._program = program
         self._child: subprocess.Popen[bytes] | None = None
+        self._witness: subprocess.Popen[bytes] | None = None
+        """A terminal signals the whole process group, and so ends this idle process. `kill` leaves it alone."""
         self._before: dict[int, Any] = {}
         self.signalled = 0
         """A command that exits 0 after being told to stop has not finished its work."""
@@ -41,6 +47,9 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         for number, handler in self._before.items():
             signal.signal(number, handler)
+        if self._witness:
+            self._witness.kill()
+            self._witness.communicate()
 
     def run(self, variables: Mapping[str, str], keep_stdout: bool, tick: Callable[[], None]) -> int:
         """The exit code as a shell gives it. With `keep_stdout`, the command prints to standard error."""
@@ -51,6 +60,7 @@ class Supervisor:
             return 0
         if self.signalled:
             return 128 + self.signalled
+        self._post_witness()
         output = 2 if keep_stdout else None
         self._child = subprocess.Popen(
             self._command, executable=self._program, env={**os.environ, **variables}, stdout=output
@@ -65,15 +75,24 @@ class Supervisor:
 
     def _take(self, number: int, _: object = None) -> None:
         self.signalled = number
-        if self._child and not _from_the_keyboard(number):
+        if self._child and not self._typed_at(self._child, number):
             self._child.send_signal(number)
 
+    def _typed_at(self, child: subprocess.Popen[bytes], number: int) -> bool:
+        """The terminal has then signalled the command too, and a second Ctrl-C would cut its clean-up short."""
+        if sys.platform == "win32":
+            return number != signal.SIGTERM
+        if self._witness and number in (signal.SIGINT, signal.SIGQUIT):
+            with suppress(subprocess.TimeoutExpired, ProcessLookupError):
+                self._witness.wait(WITNESS_WAIT_S)
+                self._post_witness()
+                return os.getpgid(child.pid) == os.getpgrp()  # `timeout`, for one, leaves the group
+        return False
 
-def _from_the_keyboard(number: int) -> bool:
-    """The terminal has then signalled the command too, and a second Ctrl-C would cut its clean-up short."""
-    if sys.platform == "win32":
-        return number != signal.SIGTERM
-    for descriptor in (0, 1, 2) if number in (signal.SIGINT, signal.SIGQUIT) else ():
-        with suppress(OSError):
-            return os.tcgetpgrp(descriptor) == os.getpgrp()
-    return False
+    def _post_witness(self) -> None:
+        if self._witness:
+            self._witness.communicate()
+        if sys.platform != "win32" and any(map(os.isatty, (0, 1, 2))):
+            quiet = subprocess.DEVNULL
+            words = [sys.executable, "-I", "-S", "-c", _WITNESS]
+            self._witness = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)

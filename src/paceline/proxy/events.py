@@ -6,6 +6,8 @@ only ever tested for being empty.
 
 from __future__ import annotations
 
+from typing import Literal
+
 from msgspec import Raw, Struct, field, json
 
 from paceline.calls import Count
@@ -51,6 +53,7 @@ class Choice(Struct, gc=False):
     message: Message | None = None
     text: Raw = ABSENT
     logprobs: Raw = ABSENT
+    error: Raw = ABSENT
 
     def says_something(self) -> bool:
         message = self.delta or self.message
@@ -122,6 +125,31 @@ class Event(Struct, gc=False):
     eval_count: Count = 0
 
 
+class _NoTools(Struct, gc=False):
+    tool_calls: tuple[()] | None = None
+    function_call: None = None
+
+
+class _Unfinished(Struct, gc=False):
+    index: Literal[0] = 0
+    finish_reason: Literal[""] | None = None
+    delta: _NoTools | None = None
+    message: None = None
+    error: None = None
+
+
+class _MoreText(Struct, gc=False):
+    """An OpenAI event that only carries the first choice on. Any other fails to decode."""
+
+    choices: tuple[_Unfinished]
+    usage: None = None
+    timings: None = None
+    error: None = None
+    type: None = None
+    status: None = None
+
+
+_decode_more_text = json.Decoder(_MoreText).decode_lines
 _Events = Event | list[Event]  # without `alt=sse`, Gemini streams one array
 _decode = json.Decoder(_Events, strict=False).decode
 
@@ -136,6 +164,16 @@ def decoded(text: bytes) -> Event | list[Event] | None:
         except Undecodable:
             return None
     return events
+
+
+def only_more_text(piece: bytes) -> bool:
+    """Whether these are whole events from which nothing can be learnt, as nearly all of a stream's are."""
+    if not (piece.startswith(b"data:") and piece.endswith(b"\n\n")):
+        return False
+    try:
+        return bool(_decode_more_text(piece[5:].replace(b"\ndata:", b"\n")))
+    except REJECTED:
+        return False
 
 
 def filled(value: Raw) -> bool:

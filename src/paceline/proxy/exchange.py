@@ -15,7 +15,7 @@ from paceline.proxy.client import Client, Incoming
 from paceline.proxy.heads import reply_head, request_head
 from paceline.proxy.reading import Reading
 from paceline.proxy.replies import UNREADABLE, Garbled, Reply, unpacker
-from paceline.proxy.requests import Asked, api_of, asked_in, asking_for_usage, digest, key_of, nemo_key_of
+from paceline.proxy.requests import Asked, api_of, asking_for_usage, digest, nemo_key_of, read_request
 from paceline.proxy.upstream import Headers, Upstream
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ class Exchange:
         self._path, self._query = path, query
         self._head = request_head(request.headers)
         self._call = call = Call(api=api_of(request.method, path))
-        self._asked = asked = Asked() if call.api == "other" else asked_in(request.body)
-        call.model = asked.model
+        asked, call.key = (Asked(), call.key) if call.api == "other" else read_request(path, request.body)
+        call.model, self._wants_stream = asked.model, bool(asked.stream)
         self._reading = Reading(call, max(asked.n or 1, 1))
         self._asking: bytes | None = None
         """The body with `include_usage` added, while that is what is sent."""
@@ -51,7 +51,7 @@ class Exchange:
         self._unsent = b""
         self._second_try = self._answering = self._chunked = self._until_close = self._ends_at_close = False
         self._bodiless = self._recorded = self._over = self._lingering = False
-        call.start_ns = time.time_ns()
+        call.start_ns = forwarder.segment.now_ns()
         self._began_ns = self._heard_ns = time.perf_counter_ns()
 
     def begin(self) -> None:
@@ -78,8 +78,10 @@ class Exchange:
             self._forwarder.stop_asking()
         if status == 200 and self._call.api != "other":
             kind = values.get(b"content-type", b"").lower()
-            streamed = kind.startswith(_STREAM_TYPES) or (bool(self._asked.stream) and b"json" not in kind)
-            self._reply = Reply(self._reading, _encoding(values), streamed, hide_usage=self._asking is not None)
+            streamed = kind.startswith(_STREAM_TYPES) or (self._wants_stream and b"json" not in kind)
+            # Some servers call their events JSON. If the head would stay as it is, the first bytes can decide.
+            unsure = self._wants_stream and not (streamed or sized or _encoding(values))
+            self._reply = Reply(self._reading, _encoding(values), None if unsure else streamed, bool(self._asking))
             if self._reply.rewritten:
                 head, sized = reply_head(headers, rewritten=True), False
         self._chunked = not sized and self._request.takes_chunks
@@ -182,7 +184,7 @@ class Exchange:
         if body or b"content-length" in values or b"transfer-encoding" in values:
             parts.append(b"Content-Length: %d\r\n" % len(body))
         self._upstream = upstream
-        upstream.send(self, b"".join([*parts, b"\r\n", body]))
+        upstream.send(self, b"".join([*parts, b"\r\n"]), body)
         if self._client.congested:
             self.pace()
 
@@ -207,7 +209,6 @@ class Exchange:
         call, values, body = self._call, self._head.values, self._request.body
         if call.api == "other":
             return
-        call.key = key_of(self._path, body)
         if self._forwarder.nemo_keys:
             call.nemo_key = nemo_key_of(body)
         if name := values.get(b"x-paceline-sample") or values.get(b"idempotency-key"):

@@ -68,6 +68,7 @@ class Forwarder:
 
     def start(self, listener: socket.socket) -> None:
         _raise_open_file_limit()
+        bytes(16 << 20)  # having once freed this much, glibc reuses the blocks of large prompts
         if sys.platform == "win32":
             self._loop = asyncio.new_event_loop()
         else:

@@ -9,10 +9,13 @@ from pathlib import Path
 from msgspec import json
 
 from paceline.calls import JOURNAL_FOLDER, JOURNAL_VERSION, Call, Ended, Rule, Started
+from paceline.records import NS_PER_S
+from paceline.sources.traffic.journal import last_times_ns
 
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _encode = json.Encoder().encode
 COMPLAINT_INTERVAL_S = 60
+MOST_SKEW_NS = 86_400 * NS_PER_S
 
 
 class Segment:
@@ -25,7 +28,8 @@ class Segment:
         self.lost = 0
         self._complain = complain
         self._complained_at: float | None = None
-        started = Started(name, time.time_ns(), host, rule)
+        self._skew_ns = _skew_ns(state, complain)
+        started = Started(name, self.now_ns(), host, rule)
         self._header = _encode({"paceline_journal": JOURNAL_VERSION, "started": started})
         self._owed = b""
         """What must come before the next line, after a failed write."""
@@ -33,6 +37,9 @@ class Segment:
         self._descriptor = self._open()
         if not self._append(self._header):
             self._owed = b"\n" + self._header + b"\n"
+
+    def now_ns(self) -> int:
+        return time.time_ns() + self._skew_ns
 
     def write(self, call: Call) -> None:
         call.n = self.calls
@@ -57,7 +64,7 @@ class Segment:
 
     def close(self, finished: bool) -> None:
         self.sync()
-        self._append(_encode({"ended": Ended(time.time_ns(), self.calls, finished)}))
+        self._append(_encode({"ended": Ended(self.now_ns(), self.calls, finished)}))
         with suppress(OSError):
             os.fsync(self._descriptor)
             os.close(self._descriptor)
@@ -88,3 +95,12 @@ class Segment:
                 f"ERROR: cannot write the journal {self.path} ({cause}). "
                 "Calls are still forwarded, but the figures will be INCOMPLETE."
             )
+
+
+def _skew_ns(state: Path, complain: Callable[[str], None]) -> int:
+    """On a node whose clock is behind, a requeued job would seem to overlap the killed one, and have no retries."""
+    times, now = last_times_ns(state), time.time_ns()
+    skew = max([0, *(then - now for then in times if then - now < MOST_SKEW_NS)])
+    if skew >= NS_PER_S:
+        complain(f"this clock is at least {skew // NS_PER_S:,} s behind the journal's; times go on from the journal's")
+    return skew

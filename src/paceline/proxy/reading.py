@@ -42,6 +42,12 @@ class Reading:
         """Whether a stream that stopped here would have said all that matters."""
         return self.closed or self.answered or self._summed
 
+    @property
+    def under_way(self) -> bool:
+        """Whether the first choice has begun to speak, and no usage or end has come."""
+        begun = self.first_token_ns and self._reasons.get(0, "") is None
+        return bool(begun and not (self._usage or self._usage_by_choice or self._timed_by_choice))
+
     def fail(self) -> None:
         self.call.error, self.closed = ERROR_IN_REPLY, True
 
@@ -90,6 +96,8 @@ class Reading:
             index = place if choice.index is None else choice.index
             if not self.first_token_ns and choice.says_something():
                 self._spoke()
+            if choice.error and filled(choice.error):  # OpenRouter
+                self.fail()
             if choice.finish_reason:
                 self._reasons[index], self._last_finished = choice.finish_reason, index
             elif index not in self._reasons:

@@ -37,19 +37,28 @@ def unpacker(encoding: bytes) -> Callable[[bytes], bytes] | None:
 
 
 class Reply:
-    def __init__(self, reading: Reading, encoding: bytes, streamed: bool, hide_usage: bool) -> None:
+    def __init__(self, reading: Reading, encoding: bytes, streamed: bool | None, hide_usage: bool) -> None:
+        """With `streamed` None, the first bytes say whether it is server-sent events."""
         self.reading = reading
         self._unpack = unpacker(encoding) if encoding else None
         self._readable = not encoding or self._unpack is not None
-        self.rewritten = hide_usage and streamed and self._readable
-        """Whether `feed` returns plain bytes, less the usage event, in place of those that came."""
-        self.stream = EventStream(reading, self.rewritten) if streamed else None
+        self._hide_usage, self._unsure = hide_usage and self._readable, streamed is None
+        self.stream = EventStream(reading, self._hide_usage) if streamed else None
         self._pieces: list[bytes] = []
         self._size = 0
+
+    @property
+    def rewritten(self) -> bool:
+        """Whether `feed` returns plain bytes, less the usage event, in place of those that came."""
+        return self.stream is not None and self.stream.hiding
 
     def feed(self, piece: bytes) -> bytes:
         if not self._readable:
             return piece
+        if self._unsure and (first := piece.lstrip()[:1]):
+            self._unsure = False
+            if first in b"deir:":  # data, event, id, retry or a comment
+                self.stream = EventStream(self.reading, self._hide_usage)
         plain = piece
         if self._unpack:
             try:
@@ -61,7 +70,7 @@ class Reply:
                 return piece
         if self.stream:
             shown = self.stream.feed(plain)
-            return shown if self.rewritten else piece
+            return shown if self.stream.hiding else piece
         self._size += len(plain)
         self._pieces.append(plain)
         if self._size > MAX_EVENT_BYTES:

@@ -2,14 +2,16 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
 import msgspec
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from paceline.calls import Api
-from paceline.sources.decoding import REJECTED, Undecodable, salvage
+from paceline.sources.decoding import REJECTED, Undecodable, decoded
 
 _APIS: tuple[tuple[Api, str], ...] = (
     # These repeat the usage of an earlier reply, or run no model.
@@ -32,7 +34,6 @@ class Asked(msgspec.Struct, gc=False):
     stream_options: Any = msgspec.UNSET
 
 
-_decode_asked = msgspec.json.Decoder(Asked).decode
 _decode_any = msgspec.json.Decoder().decode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
@@ -45,14 +46,18 @@ def api_of(method: bytes, path: bytes) -> Api:
     return next((api for api, pattern in _APIS if re.search(pattern, text)), "custom")
 
 
-def asked_in(body: bytes) -> Asked:
+def read_request(path: bytes, body: bytes) -> tuple[Asked, str]:
+    """With its key: the same for the same JSON, whatever its spacing and the order of its keys."""
+    asked = None
     try:
-        return _decode_asked(body)
+        tree = _decode_any(body)
+        content = _encode_sorted(tree)
     except REJECTED:
-        try:
-            return salvage(body, Asked, lambda _: None)
-        except Undecodable:
-            return Asked()
+        content = _as_python_writes(body)
+    else:
+        with suppress(*REJECTED):
+            asked = msgspec.convert(tree, Asked)
+    return asked or _salvaged(body), xxh3_64_hexdigest(content, seed=xxh3_64_intdigest(path))
 
 
 def asking_for_usage(body: bytes, asked: Asked) -> bytes | None:
@@ -74,19 +79,15 @@ def digest(text: bytes) -> str:
     return sha256(text).hexdigest()[:16]
 
 
-def key_of(path: bytes, body: bytes) -> str:
-    """The same for the same JSON, whatever its spacing and the order of its keys."""
-    try:
-        content = _encode_sorted(_decode_any(body))
-    except REJECTED:
-        content = _as_python_writes(body)
-    hashed = sha256(path + b"\n")
-    hashed.update(content)
-    return hashed.hexdigest()[:16]
-
-
 def nemo_key_of(body: bytes) -> str:
     return digest(_as_python_writes(body))
+
+
+def _salvaged(body: bytes) -> Asked:
+    try:
+        return decoded(body, Asked)
+    except Undecodable:
+        return Asked()
 
 
 def _as_python_writes(body: bytes) -> bytes:

@@ -1,10 +1,11 @@
 """Finds the events in a stream's bytes (server-sent events or JSON lines), however they were split."""
 
-from paceline.proxy.events import Event, decoded
+from paceline.proxy.events import Event, decoded, only_more_text
 from paceline.proxy.reading import Reading
 
 MAX_EVENT_BYTES = 256 << 20
 MAX_EVENT_LINES = 10_000
+_EDGE_BYTES = 1024
 _LINE_ENDS = (b"\n", b"\r")
 
 
@@ -14,6 +15,7 @@ class EventStream:
     def __init__(self, reading: Reading, hiding: bool) -> None:
         self._reading = reading
         self.hiding = hiding
+        self._openai = reading.call.api in ("chat", "completions")
         self._unfinished: list[bytes] = []
         self._unfinished_bytes = 0
         self._data: list[bytes] = []
@@ -27,8 +29,19 @@ class EventStream:
 
     def feed(self, piece: bytes) -> bytes:
         """Read more bytes, and return those that can go to the client now."""
+        if len(piece) > 3 * _EDGE_BYTES:
+            # Only its edges are likely to hold the first token, the end, or part of an event.
+            start, stop = piece.find(b"\n\n", _EDGE_BYTES) + 2, piece.rfind(b"\n\n", 0, -_EDGE_BYTES) + 2
+            if 2 <= start < stop:
+                return b"".join(map(self._feed, (piece[:start], piece[start:stop], piece[stop:])))
+        return self._feed(piece)
+
+    def _feed(self, piece: bytes) -> bytes:
         if not piece or self._reading.closed:
             return self._release(piece)
+        between_events = not (self._unfinished or self._data or self._held or self._dropping or self._after_cr)
+        if between_events and self._openai and self._reading.under_way and only_more_text(piece):
+            return piece
         out: list[bytes] = []
         text = piece
         if self._after_cr and text.startswith(b"\n"):  # the rest of a CRLF
