@@ -219,3 +219,16 @@ def test_a_run_in_a_sub_folder_has_the_capacity_in_its_servers_log(tmp_path):
     write(tmp_path / "aiperf_artifacts/one/server_metrics_export.json", export({"vllm:prompt_tokens": 1}))
     write(tmp_path / "server.log", "GPU KV cache size: 1,234 tokens")
     assert gate(tmp_path, at_least="kv_cache_pool_tokens=1").checks[0].value == 1234
+
+
+def test_a_verdict_that_failed_is_false(tmp_path):
+    result = run_of(tmp_path / "new")
+    assert [bool(gate(result, failed_request_threshold=share)) for share in (0.05, 0.1)] == [False, True]
+
+
+def test_each_repeat_is_held_to_the_baselines_repeat_of_its_number(tmp_path):
+    for name, ttfts in {"old": (0.2, 0.4), "new": (0.3, 0.4)}.items():
+        for number, ttft in enumerate(ttfts, 1):
+            write(tmp_path / f"{name}/profile_runs/run_000{number}/profile_export.jsonl", [record(ttft=ttft)])
+    checks = gate(tmp_path / "new", at_most="ttft.p90=+10%", baseline=tmp_path / "old").checks
+    assert [(check.passed, check.baseline) for check in checks] == [(False, 0.2), (True, 0.4)]

@@ -134,3 +134,10 @@ def test_a_run_with_no_success_is_refused_with_its_errors(report):
 )
 def test_a_bad_option_is_refused(report, flags, cause):
     assert cause in report([record(), record(500)], *flags).refusal
+
+
+def test_a_compact_result_shows_its_failures_without_those_of_warm_up(cli, tmp_path):
+    counts = {"records_total": 20, "records_profiled": 12, "records_warmup_dropped": 5, "records_error_dropped": 4}
+    result = {"num_requests_successful": 12, "request_accounting": counts, "request_metrics": {}}
+    (tmp_path / "result.json").write_text(json.dumps(result))
+    assert "12 succeeded, 3 failed" in cli("report", tmp_path).out

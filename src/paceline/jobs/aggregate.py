@@ -40,8 +40,9 @@ def aggregate(*, env: Mapping[str, str] | None = None, **variables: StrPath | in
     """
     if unknown := [name for name in variables if name.upper() not in VARIABLES]:
         raise Refused(f"{unknown[0]} is not one of AgentX's variables")
-    given = {name.upper(): _as_text(value) for name, value in variables.items() if value is not None}
-    settings = Settings({**(os.environ if env is None else env), **given})
+    given = {name.upper(): value for name, value in variables.items() if value is not None}
+    values = {**(os.environ if env is None else env), **given}
+    settings = Settings({name: _as_text(value) for name, value in values.items() if value is not None})
     target = Path(settings.text("AGENTIC_OUTPUT_DIR"), f"{settings.required('RESULT_FILENAME')}.json")
     try:
         aggregated = _aggregated(settings, target)

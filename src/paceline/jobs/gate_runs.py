@@ -15,6 +15,7 @@ from paceline.metrics.request_metrics import request_accounting, rounded
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.aiperf_summary import summary_beside
 from paceline.sources.benchmarks.artifacts import RECORDS, SUMMARY
+from paceline.sources.benchmarks.layout import variation
 from paceline.sources.benchmarks.runs import read_benchmarks
 from paceline.sources.benchmarks.values import value_at
 from paceline.sources.compression import plain_name
@@ -132,5 +133,7 @@ def _baseline_of(run: Benchmark, runs: Sequence[Benchmark], bases: Sequence[Benc
         if all(a is None or b is None or a == b for a, b in zip(ours, settings(base), strict=True))
     ]
     if len(alike) > 1 or run.concurrency is None:
-        alike = [base for base in alike if base.name == run.name]
-    return alike[0] if alike else None
+        # Repeats are named after their folder, which differs: `new/run_0001` and `old/run_0001`.
+        numbered = [base for base in alike if variation(run.name) and variation(base.name) == variation(run.name)]
+        alike = [base for base in alike if base.name == run.name] or numbered
+    return alike[0] if len(alike) == 1 else None

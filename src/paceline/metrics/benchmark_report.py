@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from paceline.benchmark import Benchmark, measured, profiled
+from paceline.benchmark import Benchmark, measured, outcomes, profiled
 from paceline.metrics.goodput import Goodput, goodput
 from paceline.metrics.request_groups import Group, by_conversation, by_window
 from paceline.metrics.request_metrics import (
@@ -38,6 +38,8 @@ class BenchmarkReport(Struct, kw_only=True):
     request_metrics: dict[str, Any]
     request_accounting: dict[str, Any] = {}
     """A failed warm-up request is warm-up alone. Empty for a compact result, which counts it twice."""
+    failed: int | None = None
+    """Measured requests, where the result tells."""
     cancelled: int | None = None
     """Measured requests, whether they are recorded as failures or as successes."""
     samples: dict[str, int] = {}
@@ -85,6 +87,7 @@ def benchmark_report(
         submission_valid=benchmark.submission_valid,
         totals=totals_of(successes),
         request_metrics=rounded(figures_of(benchmark, successes=successes)),
+        failed=counts[1] if (counts := outcomes(benchmark)) else None,
         server_metrics=benchmark.server_metrics,
         notes=list(benchmark.notes),
     )
@@ -103,8 +106,7 @@ def benchmark_report(
     if limits:
         if len(successes) and (unknown := [name for name in limits if not report.samples[name]]):
             raise Refused(f"{benchmark.path}: no request has a value of {unknown[0]} to hold to its --goodput limit")
-        failures = report.request_accounting["records_error_dropped"]
-        report.goodput = goodput(successes, failures, limits, sampled=benchmark.sampled)
+        report.goodput = goodput(successes, report.failed or 0, limits, sampled=benchmark.sampled)
     _add_groups(report, benchmark, by, window_s)
     return report
 
@@ -124,7 +126,7 @@ def _add_groups(report: BenchmarkReport, benchmark: Benchmark, by: Sequence[str]
 def _add_compact(report: BenchmarkReport, result: Mapping[str, Any]) -> None:
     if successes := result.get("num_requests_successful"):
         report.totals = Totals(requests=successes, requests_without_usage=successes)
-    report.absent["totals"] = "a compact result keeps no token totals"
+    report.absent["totals"] = "a compact result does not keep them"
     if not report.request_metrics["latency"]["e2e_norm_intvty"]:
         report.absent["e2e_norm_intvty"] = "not in this compact result; it takes the run's records"
 

@@ -47,6 +47,9 @@ class Verdict(Struct):
     skipped: dict[str, int]
     skipped_first_at: dict[str, str]
 
+    def __bool__(self) -> bool:
+        return self.passed
+
 
 def parse_limit(side: Side, text: str) -> Limit:
     figure, _, typed = (part.strip().lower() for part in text.partition("="))

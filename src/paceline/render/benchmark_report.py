@@ -56,10 +56,7 @@ def _run_text(report: BenchmarkReport) -> str:
 
 def run_facts(report: BenchmarkReport) -> Iterator[tuple[str, str]]:
     totals, accounting = report.totals, report.request_accounting
-    outcomes = {
-        "failed": accounting.get("records_error_dropped"),
-        "warm-up left out": accounting.get("records_warmup_dropped"),
-    }
+    outcomes = {"failed": report.failed, "warm-up left out": accounting.get("records_warmup_dropped")}
     line = ", ".join([f"{totals.requests:,} succeeded", *(f"{n:,} {name}" for name, n in outcomes.items() if n)])
     if accounting or totals.requests:
         yield "Requests", line + (f"; {report.cancelled:,} cancelled" if report.cancelled else "")
@@ -161,7 +158,7 @@ def overview_rows(reports: Sequence[BenchmarkReport]) -> list[list[str]]:
         [r.name, count(r.concurrency)]
         + [latency_figure(name, r.request_metrics["latency"][name].get("p90")) for name in names]
         + [figure(token_rate(r, "total")), count(r.totals.requests or (0 if r.request_accounting else None))]
-        + [count(r.request_accounting.get("records_error_dropped"))]
+        + [count(r.failed)]
         for r in reports
     ]
     return [["Run", "conc.", "E2E-norm.", "intvty", "TTFT", "tokens/s", "ok", "failed"], *rows]

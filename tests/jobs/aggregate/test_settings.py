@@ -99,3 +99,9 @@ def test_a_failed_write_leaves_the_earlier_result(cli, work, monkeypatch):
 def test_the_time_zone_and_locale_change_nothing(process, aggregated):
     expected = aggregated()
     assert process("aggregate", "--json", env=os.environ | {"TZ": "Asia/Kathmandu", "LC_ALL": "C"}).json == expected
+
+
+def test_an_environment_from_python_may_hold_numbers_and_paths(tmp_path):
+    folder = result_folder(tmp_path / "results")
+    env = {"RESULT_DIR": folder, "AGENTIC_OUTPUT_DIR": tmp_path, "RESULT_FILENAME": "a", "KV_OFFLOADING": "none"}
+    assert aggregate(env=env | {"TP": 8, "PP_SIZE": None}).result["num_gpus"] == 8

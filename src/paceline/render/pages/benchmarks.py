@@ -73,7 +73,7 @@ def benchmarks_notes(reports: Sequence[BenchmarkReport]) -> list[str]:
 
 
 def _answer(report: BenchmarkReport) -> str:
-    good, bad = report.totals.requests, report.request_accounting.get("records_error_dropped")
+    good, bad = report.totals.requests, report.failed
     failures = f"; {bad:,} of {good + bad:,} requests failed" if bad else ""
     for name, phrase in (("e2e_norm_intvty", "ran at {} or faster, end to end"), ("e2el", "ended within {}")):
         if p90 := _p90(name, report):
@@ -111,7 +111,7 @@ def _tiles(report: BenchmarkReport) -> Iterator[Tile]:
         output = token_rate(report, "output")
         yield Tile("Throughput", f"{figure(total)} tokens/s", f"{figure(output)} of them output" if output else "")
     if good := report.totals.requests:
-        bad = report.request_accounting.get("records_error_dropped")
+        bad = report.failed
         failures = f"{bad:,} more failed ({percent(bad / (bad + good))})" if bad else "none failed" * (bad == 0)
         yield Tile("Requests", f"{good:,}", failures)
 
