@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -51,13 +51,6 @@ def load_history(
     return History(requests, run_records(runs), limits)
 
 
-def load_runs(
-    skipped: Skipped, *, idle_cap_s: float | None = None, kind_map: Mapping[str, str] | None = None
-) -> RunColumns:
-    """The stored runs, up to date, without the token counts that only their requests give."""
-    return load_tables(None, skipped, idle_cap_s=idle_cap_s, kind_map=kind_map, columns=()).runs
-
-
 def load_tables(
     found: Found | None,
     skipped: Skipped,
@@ -65,15 +58,16 @@ def load_tables(
     idle_cap_s: float | None = None,
     kind_map: Mapping[str, str] | None = None,
     columns: Collection[str] = REQUEST_COLUMNS,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Tables:
     """Read `found` and store nothing or, with `None`, bring the store up to date and load that.
 
     `columns` names the fields of requests that are needed; `id` and `run` are the costly ones. With
-    `gaps_ms` among them, the runs have that column.
+    `gaps_ms` among them, the runs have that column. `meanwhile` runs while workers read `found`.
     """
     changes = checked_idle_cap(idle_cap_s), checked_kind_map(kind_map)
     if found is not None:
-        return tables_of(_read(found, skipped), Settings().with_changes(*changes), [], columns)
+        return tables_of(_read(found, skipped, meanwhile), Settings().with_changes(*changes), [], columns)
     from paceline.jobs.catch_up import stored_skips, up_to_date
 
     with up_to_date(skipped) as db:
@@ -100,12 +94,15 @@ def merged_store(db: sqlite3.Connection, types: list[str]) -> Merged:
     return merged
 
 
-def _read(found: Found, skipped: Skipped) -> Merged:
+def _read(found: Found, skipped: Skipped, meanwhile: Callable[[], None]) -> Merged:
     from paceline.sources.histories.reading import read_files
 
     places = [(format, path) for format, paths in found.items() for path in paths]
     chunks: dict[str, list[bytes]] = {name: [] for name in ROW_TYPES}
-    for reading in read_files([(file, None) for file in files_in(places, skipped)], resumable=False):
+    readings = read_files([(file, None) for file in files_in(places, skipped)], resumable=False)
+    for number, reading in enumerate(readings):
+        if number == 0:
+            meanwhile()
         for name, chunk in reading.chunks:
             chunks[name].append(chunk)
         skipped.merge(reading.skipped)

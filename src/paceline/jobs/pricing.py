@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection
 from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -36,6 +37,12 @@ def price_requests(requests: RequestTable, prices: StrPath | None = None, *, rem
         return _list_tariffs([offer for offer in offers if offer.model and offer not in own], remember) | own
 
     return price(requests, price_list)
+
+
+def load_price_list() -> None:
+    """Now, if it is sure to be needed later."""
+    if not os.path.exists(paceline_home() / CACHE_FILE):
+        import_module("paceline.sources.list_prices")
 
 
 def _list_tariffs(offers: Collection[Offer], remember: bool) -> dict[Offer, Tariff]:

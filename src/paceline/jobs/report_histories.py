@@ -3,7 +3,7 @@
 import time
 
 from paceline.jobs.history import load_tables
-from paceline.jobs.pricing import price_requests
+from paceline.jobs.pricing import load_price_list, price_requests
 from paceline.jobs.report_options import ReportOptions
 from paceline.jobs.work_filters import chosen, span_of
 from paceline.metrics.grouping import Work
@@ -23,7 +23,12 @@ def report_histories(found: Found | None, options: ReportOptions, skipped: Skipp
     zone, now_ns = parse_zone(options.timezone), time.time_ns()
     span = span_of(options, zone, now_ns)
     requests, runs, limits = load_tables(
-        found, skipped, idle_cap_s=options.idle_cap_s, kind_map=options.kind_map, columns=_COLUMNS
+        found,
+        skipped,
+        idle_cap_s=options.idle_cap_s,
+        kind_map=options.kind_map,
+        columns=_COLUMNS,
+        meanwhile=load_price_list,
     )
     work = Work(requests, RequestTable(len(runs["active_s"]), runs), limits)
     if not len(work.times):

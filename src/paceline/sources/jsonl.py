@@ -15,7 +15,7 @@ from paceline.sources.decoding import REJECTED, Undecodable, decoder_of, salvage
 T = TypeVar("T")
 
 BLOCK_BYTES = 256 << 10  # small enough to be decoded while it is still in the CPU's cache
-MAX_BLOCK_BYTES = 2 << 20  # for long lines, whose ends are otherwise fetched in small steps
+MAX_BLOCK_BYTES = 2 << 20  # for small files, and for long lines, whose ends are otherwise fetched in small steps
 SPAN_BYTES = 8 << 20
 MAX_LINE_BYTES = 256 << 20
 
@@ -70,7 +70,8 @@ class Lines(Generic[T]):
 
     def _blocks(self) -> Iterator[bytes]:
         """Whole lines, a block at a time. The caller advances `offset` past each block."""
-        (path, start, stop), size = self._span, BLOCK_BYTES
+        path, start, stop = self._span
+        size = MAX_BLOCK_BYTES if os.path.getsize(path) <= MAX_BLOCK_BYTES else BLOCK_BYTES
         with open_bytes(path) as stream:
             # `read1` gives only what is buffered, but `read` would lose what came before any damage.
             read = stream.read1 if is_compressed(path) else stream.read

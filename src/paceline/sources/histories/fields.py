@@ -1,6 +1,6 @@
 """Values that every agent's format has. One out of range is dropped, and reported, on decoding."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, TypeVar
 
 from msgspec import Meta, Raw
@@ -15,13 +15,17 @@ MAX_MS = 7_258_118_400_000
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 Millis = Annotated[int, Meta(ge=0, le=MAX_MS)]
 NOTHING = Raw(b"null")
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 UNKNOWN_RECORD = "record of an unknown type"
 
 
 def ms_of(moment: datetime | None) -> int:
     if moment is None:
         return UNKNOWN
-    ms = int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000 + 0.0005)
+    try:
+        ms = (moment - _EPOCH) // _MILLISECOND
+    except TypeError:  # it names no zone
+        return ms_of(moment.replace(tzinfo=UTC))
     return ms if 0 <= ms <= MAX_MS else UNKNOWN
 
 

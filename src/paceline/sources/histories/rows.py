@@ -6,12 +6,14 @@ fields that were added after it was written. Unknown numbers are -1, and times a
 """
 
 import re
-from array import array
+import struct
 from collections.abc import Sequence
-from operator import attrgetter
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 from msgspec import Struct, msgpack
+from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
 UNKNOWN = -1
@@ -187,15 +189,16 @@ def links_in(blob: bytes) -> list[LinkRow]:
     """One chunk of links, for callers that cannot afford NumPy."""
     chunk, columns = msgpack.decode(blob, type=Chunk), dict[str, list[Any]]()
     for name, packed in chunk.columns.items():
-        values = array("i" if packed.width == 4 else "q", bytes(packed.data))
-        columns[name] = [packed.names[value] for value in values] if packed.names else values.tolist()
+        values = struct.unpack(f"<{chunk.length}{'i' if packed.width == 4 else 'q'}", packed.data)
+        columns[name] = [packed.names[value] for value in values] if packed.names else list(values)
     return list(map(LinkRow, *(columns.get(name, [None] * chunk.length) for name in LinkRow.__struct_fields__)))
 
 
 def _chunk(rows: Sequence[Struct]) -> Chunk:
     columns = {}
-    for name in rows[0].__struct_fields__:
-        values = list(map(attrgetter(name), rows))
+    fields, cells = rows[0].__struct_fields__, reduce(iadd, map(astuple, rows), list[Any]())
+    for place, name in enumerate(fields):
+        values = cells[place :: len(fields)]
         first = values[0]
         same = values[-1] == first and values.count(first) == len(values)
         if same and first in (None, UNKNOWN):
@@ -213,7 +216,6 @@ def _chunk(rows: Sequence[Struct]) -> Chunk:
 
 def _integers(values: Sequence[int], names: list[Any] | None = None) -> Packed:
     try:
-        packed = array("i", values)
-    except OverflowError:
-        packed = array("q", values)
-    return Packed(packed.itemsize, memoryview(packed).cast("B"), names)
+        return Packed(4, memoryview(struct.pack(f"<{len(values)}i", *values)), names)
+    except struct.error:
+        return Packed(8, memoryview(struct.pack(f"<{len(values)}q", *values)), names)
