@@ -32,15 +32,14 @@ def _summary(run: RunEta, eta: Eta) -> str:
         ("Time left", range_text(run.remaining)),
         ("For", short(subject, 60) + (f" in {_folder(run)}" if work.project else "")),
         ("So far", rough(run.elapsed_s)),
+        ("Limit", _limit(run, any(work.harness in (None, limit.harness) for limit in eta.limits))),
     ]
-    if run.limit or any(work.harness in (None, limit.harness) for limit in eta.limits):
-        rows.append(("Limit", _limit(run)))
     return table(rows, left=2, indent="")
 
 
-def _limit(run: RunEta) -> str:
+def _limit(run: RunEta, has_readings: bool) -> str:
     if not (risk := run.limit):
-        return "unknown: too few readings for a pace"
+        return "unknown: too few readings for a pace" if has_readings else "unknown: no reading from the agent"
     if risk.reached_in_s is None:
         return "not reached before it resets, at the recent pace"
     name = f"{risk.harness}'s {window_name(risk.window_s)} limit"
