@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import asdict, astuple
 
 from paceline.calls import Call, Ended, NemoState, Started
-from paceline.tables import REQUEST_COLUMNS, Column, Ints, Labels, RequestTable
+from paceline.tables import REQUEST_COLUMNS, Column, Ints, Labels, Mask, RequestTable
 
 _TEXTS = {"api", "error", "model", "finish_reason", "service_tier", "speed"}
 _DIGESTS = {"key", "sample", "nemo_key"}
@@ -63,6 +63,16 @@ def completed(table: RequestTable, names: Iterable[str] = _DEFAULTS.keys() - REQ
         else:
             columns[name] = np.broadcast_to(one, len(table))
     return RequestTable(len(table), columns)
+
+
+def taken(calls: RequestTable, rows: Mask) -> RequestTable:
+    """As `take`, but what `completed` added still takes no memory."""
+    own = {
+        name: column
+        for name, column in calls.columns.items()
+        if name not in _DEFAULTS or isinstance(column, Labels) or column.strides != (0,)
+    }
+    return completed(RequestTable(len(calls), own).take(rows))
 
 
 def packed(values: Sequence[int], code: str = "q") -> Ints:

@@ -56,7 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     benchmarks.add_argument("--gpus", type=int, metavar="N", help="add throughput per GPU")
     traffic = parser.add_argument_group("recorded traffic")
     traffic.add_argument(
-        "--dedupe", choices=["auto", "content", "off"], help="how retries are told from samples (default: auto)"
+        "--dedupe", choices=["auto", "content", "off"], help="how retries are told (default: as by the last proxy)"
     )
     traffic.add_argument("--repeats", type=int, metavar="N", help="keep the last N successes of each request")
 

@@ -87,7 +87,8 @@ def nanodollars(amounts: Floats) -> Floats:
 
 def _sum_of(requests: RequestTable, *counts: str) -> Floats:
     """Each request's sum of some counts, taking unknown for none."""
-    return sum((np.maximum(requests.ints(name), 0) for name in counts), np.zeros(len(requests)))
+    present = (np.maximum(requests.ints(name), 0) for name in counts if name in requests.columns)
+    return sum(present, np.broadcast_to(0.0, len(requests)))
 
 
 def _offer(model: str | None, provider: str | None, *tiers: str | None) -> Offer:

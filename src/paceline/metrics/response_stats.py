@@ -41,7 +41,7 @@ def response_stats(traffic: Traffic, tally: Tally) -> dict[str, Any]:
         "inference_time": sum(spans_s, 0.0) if runs or processes else None,
         "run_id": max(first_id + len(processes) - 1, 0),
         "last_request_time": max(last_s, nemo.last_request_time if nemo else 0),
-        "inference_run_times": {name: _run_entry(run) for name, run in runs.items()},
+        "inference_run_times": {name: _run_entry(runs[name]) for name in sorted(runs, key=lambda n: (len(n), n))},
         **{f"total_{kind}_tokens": tally.tokens[kind] for kind in ("prompt", "completion", "total")},
         "retry_count": None if nemo and not (processes or tally.retries) else tally.retries,  # NeMo cannot tell
     }

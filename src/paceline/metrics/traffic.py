@@ -9,7 +9,7 @@ from paceline.benchmark import prompt_tokens
 from paceline.calls import Call, Rule, Tally
 from paceline.metrics.allocations import Allocation, allocation_of_each, allocations_of, call_spans
 from paceline.metrics.retries import judge
-from paceline.recordings import Recording, call_table
+from paceline.recordings import Recording, call_table, taken
 from paceline.stats import known_sum
 from paceline.tables import Ints, Labels, Mask, RequestTable
 
@@ -39,7 +39,7 @@ def judged(recording: Recording, rule: Rule | None = None) -> Traffic:
     processes, nemo = recording.processes, recording.nemo
     rule = rule or (processes[-1].started.rule if processes else Rule())
     other = recording.calls.labels("api").among("other")
-    calls = recording.calls.take(~other) if other.any() else recording.calls
+    calls = taken(recording.calls, ~other) if other.any() else recording.calls
     # A key that NeMo had finished, but whose row is unknown, stands in for that row and cannot be replaced.
     stand_ins = [Call(key=key, end_ns=0) for key in nemo.finished_keys] if nemo else []
     if nemo:

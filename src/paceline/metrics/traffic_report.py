@@ -97,9 +97,11 @@ def traffic_report(traffic: Traffic, requests: RequestTable, priced: Priced, by:
     usd = np.full(len(requests), np.nan)
     usd[good] = priced.request_usd
     samples = requests if traffic.sample.all() else requests.take(traffic.sample)
-    metrics, answers = request_metrics(samples), _per_answer(samples)
-    timed = _without_waits(samples, traffic)
-    metrics |= {"qps": completions_per_second(timed.ints("end_ns")), "throughput": throughput(timed, None)}
+    timed, answers = _without_waits(samples, traffic), _per_answer(samples)
+    metrics = request_metrics(timed)
+    if not (begun := samples.ints("start_ns") >= 0).all():  # NeMo's rows, which have no part in a rate
+        timed = timed.take(begun)
+        metrics |= {"qps": completions_per_second(timed.ints("end_ns")), "throughput": throughput(timed, None)}
     if answers is not samples:
         metrics["latency"] = latency_metrics(answers)
     failures = label_counts(requests.labels("error"), ~traffic.retry)
@@ -127,15 +129,11 @@ def traffic_report(traffic: Traffic, requests: RequestTable, priced: Priced, by:
 
 
 def _without_waits(samples: RequestTable, traffic: Traffic) -> RequestTable:
-    """Those with a known start, on a clock that stops between allocations: a queue is no part of a rate."""
-    starts = samples.ints("start_ns")
+    """On a clock that stops between allocations: a queue is no part of a rate."""
     waits = [later.start_ns - earlier.end_ns for earlier, later in pairwise(traffic.allocations)]
     waited = np.cumsum([0, 0, *waits])[samples.ints("allocation")]
-    columns = {name: samples.columns[name] for name in KINDS if name in samples.columns}
-    shifted = RequestTable(
-        len(samples), {**columns, "start_ns": starts - waited, "end_ns": samples.ints("end_ns") - waited}
-    )
-    return shifted if starts.min(initial=0) >= 0 else shifted.take(starts >= 0)
+    times = {name: samples.ints(name) - waited for name in ("start_ns", "end_ns")}
+    return RequestTable(len(samples), samples.columns | times)
 
 
 def _answer_lengths(calls: RequestTable) -> Ints:
