@@ -12,7 +12,8 @@ SUMMARY = "profile_export_aiperf.json"
 
 def file_in(folder: Path, name: str) -> Path | None:
     """The file of that name, else its compressed form."""
-    return next(filter(os.path.isfile, (folder / f"{name}{suffix}" for suffix in ("", *SUFFIXES))), None)
+    plain = os.path.join(folder, name)
+    return next((Path(plain + suffix) for suffix in ("", *SUFFIXES) if os.path.isfile(plain + suffix)), None)
 
 
 def run_files(folder: Path, name: str) -> list[Path]:
