@@ -159,7 +159,7 @@ def forwarding() -> Iterator[Row]:
         got = in_turn(["ours", *NEMO], 2, 64)
         for version, (_, multiple) in NEMO.items():
             yield rate("64 connections, 1 kB prompts", got, version, "requests/s", at_least=multiple)
-        got = in_turn(["ours", "0.3.0"], 1, 64, stream=True)
+        got = in_turn(["ours", "0.3.0"], 0.5, 64, stream=True)
         yield rate(
             "64 streams, at the mock's limit (NeMo holds each back and counts no tokens)",
             got,
@@ -167,7 +167,7 @@ def forwarding() -> Iterator[Row]:
             "chunks/s",
             CHUNKS,
         )
-        got = in_turn(["ours", "0.3.0"], 1, 64, stream=True, model="fast")
+        got = in_turn(["ours", "0.3.0"], 0.5, 64, stream=True, model="fast")
         yield rate("64 streams, each sent at once", got, "0.3.0", "chunks/s", CHUNKS)
         got = in_turn(["ours", "0.3.0"], 1, 8, prompt_bytes=1 << 20)
         yield rate("8 connections, 1 MB prompts", got, "0.3.0", "requests/s", at_least=2)

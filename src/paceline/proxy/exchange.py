@@ -184,7 +184,7 @@ class Exchange:
         if body or b"content-length" in values or b"transfer-encoding" in values:
             parts.append(b"Content-Length: %d\r\n" % len(body))
         self._upstream = upstream
-        upstream.send(self, b"".join([*parts, b"\r\n"]), body)
+        upstream.send(self, b"".join([*parts, b"\r\n", body]))
         if self._client.congested:
             self.pace()
 

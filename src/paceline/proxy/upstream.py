@@ -84,12 +84,12 @@ class Upstream(asyncio.Protocol):
             line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             line.setsockopt(socket.IPPROTO_TCP, getattr(socket, "TCP_KEEPIDLE", None) or socket.TCP_KEEPALIVE, 60)  # type: ignore[attr-defined,unused-ignore]
 
-    def send(self, exchange: Exchange, head: bytes, body: bytes) -> None:
+    def send(self, exchange: Exchange, request: bytes) -> None:
         self.exchange = exchange
         self._headers, self._reason, self._status = [], b"", 0
         self._heard = self._complete = self.reusable = False
         self._sent_at = time.monotonic()
-        self.transport.writelines((head, body))
+        self.transport.write(request)
 
     def data_received(self, data: bytes) -> None:
         if (exchange := self.exchange) is None:
