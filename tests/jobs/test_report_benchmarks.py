@@ -141,3 +141,11 @@ def test_a_compact_result_shows_its_failures_without_those_of_warm_up(cli, tmp_p
     result = {"num_requests_successful": 12, "request_accounting": counts, "request_metrics": {}}
     (tmp_path / "result.json").write_text(json.dumps(result))
     assert "12 succeeded, 3 failed" in cli("report", tmp_path).out
+
+
+@pytest.mark.parametrize("command", ["report", "compare"])
+def test_an_export_that_has_lost_its_runs_is_refused(cli, tmp_path, command):
+    path = tmp_path / "runs.jsonl"
+    cli("export", write_run(tmp_path / "run", [record()]), "--out", path)
+    path.write_text(path.read_text().replace('"benchmark"', '"benchmarx"'))
+    assert "runs.jsonl: " in cli(command, path).refusal

@@ -135,6 +135,8 @@ def _read_document(file: tuple[str, Path]) -> tuple[list[Benchmark], Skipped, st
     module, path = file
     skipped = Skipped()
     try:
-        return import_module(module).read_benchmarks(path, skipped), skipped, ""
+        runs = import_module(module).read_benchmarks(path, skipped)
     except Refused as refusal:
         return [], Skipped(), str(refusal)
+    cause = "".join(f" ({reason})" for reason in list(skipped.counts)[:1])
+    return runs, skipped, "" if runs else f"{path}: no run in this file can be read{cause}"
