@@ -107,7 +107,7 @@ def rows() -> Iterator[Row]:
         yield row(job, labels["usual"], usual, "import numpy", numpy)
         yield row(job, labels["ten times"], large, "a tenth of the input", usual, at_most=12)
     for job, shape, path in (
-        ("report on an export, jsonl", "paceline.export_rows:ExportRow", "work.jsonl"),
+        ("report on an export, jsonl", "paceline.facts.export_rows:ExportRow", "work.jsonl"),
         ("validate", "paceline.sources.runs.rules:SharedRow", "shared"),
     ):
         bare = bare_pass(shape, homes["ten times"] / path)

@@ -2,13 +2,13 @@
 
 import argparse
 
+from paceline.facts.plans import Work
 from paceline.files import write_whole
 from paceline.forecast.model import as_prior, learn
 from paceline.forecast.outlook import Outlook
 from paceline.forecast.saving import PRIOR_VERSION, Prior, prior_as_json
-from paceline.jobs.learning import PRIOR_FILE, UNITS
-from paceline.jobs.run_data import read_data
-from paceline.plans import Work
+from paceline.jobs.forecasts.learning import PRIOR_FILE, UNITS
+from paceline.jobs.forecasts.run_data import read_data
 from paceline.problems import Skipped
 
 CREDIT = (

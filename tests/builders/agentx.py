@@ -5,7 +5,7 @@ import json
 import shutil
 from itertools import count
 
-from paceline.jobs.agentx_variables import VARIABLES
+from paceline.jobs.benchmarks.agentx_variables import VARIABLES
 
 T0 = 1_790_000_000 * 10**9
 _ids = count()

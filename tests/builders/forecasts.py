@@ -5,8 +5,8 @@ import math
 import random
 from itertools import count
 
+from paceline.facts.plans import Work
 from paceline.forecast.outlook import Outlook
-from paceline.plans import Work
 from paceline.records import After, Before, Run
 
 _ids = count()

@@ -1,6 +1,6 @@
 """Loads a home folder's history both ways, and holds the two to be equal."""
 
-from paceline.jobs.history import load_history
+from paceline.jobs.histories.history import load_history
 from paceline.problems import Skipped
 from paceline.sources.registry import find
 

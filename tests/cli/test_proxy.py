@@ -31,8 +31,8 @@ from builders.traffic import (
     usage,
 )
 
-from paceline.calls import Progress
-from paceline.jobs.proxy import record
+from paceline.facts.calls import Progress
+from paceline.jobs.traffic.proxy import record
 from paceline.render.progress import progress_line
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these send POSIX signals")

@@ -6,13 +6,13 @@ import pytest
 from builders.forecasts import curve_of, run, sessions
 from msgspec.structs import replace
 
+from paceline.facts.plans import Work
 from paceline.forecast import model as model_module
 from paceline.forecast.effects import GUESS_WEIGHT, VAGUE, Sample, fit
 from paceline.forecast.gaps import pauses_of
 from paceline.forecast.model import as_prior, learn
 from paceline.forecast.outlook import Outlook
 from paceline.forecast.terms import cell_of, key_of, levels_of
-from paceline.plans import Work
 
 
 def width(curve):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from paceline.forecast.saving import prior_from_json
-from paceline.jobs.learning import PRIOR_FILE
+from paceline.jobs.forecasts.learning import PRIOR_FILE
 from paceline.problems import Refused
 
 TOOL = Path(__file__).parents[2] / "tools/fit_prior.py"

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from paceline.benchmark import profiled
+from paceline.facts.benchmark import profiled
 from paceline.forecast.whatif import retimed
 from paceline.forecast.whatif_load import Demand, demand_of, observe
 from paceline.forecast.whatif_speed import fit

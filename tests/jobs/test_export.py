@@ -13,8 +13,8 @@ from builders.usage import claude_turn, codex_turn
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from paceline.calls import Call
-from paceline.export_rows import COLUMNS, as_cell, from_cell
+from paceline.facts.calls import Call
+from paceline.facts.export_rows import COLUMNS, as_cell, from_cell
 from paceline.problems import Skipped
 from paceline.records import Request
 from paceline.render.export_files import WRITERS

@@ -3,7 +3,7 @@ from contextlib import closing, contextmanager
 import pytest
 from builders.traffic import Upstream, journal
 
-from paceline.calls import Rule
+from paceline.facts.calls import Rule
 from paceline.proxy.forwarder import Forwarder, listen
 from paceline.proxy.journal import Segment
 from paceline.proxy.target import Target

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import to_builtins
 
-from paceline.calls import Call
+from paceline.facts.calls import Call
 from paceline.proxy.reading import Reading
 from paceline.proxy.replies import Reply
 from paceline.proxy.requests import api_of, nemo_key_of, read_request

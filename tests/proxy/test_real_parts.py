@@ -11,8 +11,8 @@ import openai
 import pytest
 from builders.traffic import ask, chunk, completion, journal, proxy_process, question, sse, stats, until, usage
 
-from paceline.jobs.proxy import record
 from paceline.jobs.report import report
+from paceline.jobs.traffic.proxy import record
 
 ASKED = {
     "model": "smollm2",

@@ -5,7 +5,7 @@ from builders.forecasts import chain
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paceline.plans import MAX_SORTS, MAX_TASKS, Work
+from paceline.facts.plans import MAX_SORTS, MAX_TASKS, Work
 from paceline.problems import Refused
 from paceline.sources.plan import PLAN_KEYS, TASK_KEYS, parse_plan, plan_of
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from builders.forecasts import row_of, run
 
-from paceline.jobs.run_data import read_data
+from paceline.jobs.forecasts.run_data import read_data
 from paceline.problems import Refused, Skipped
 from paceline.records import After, Before
 

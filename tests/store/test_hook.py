@@ -8,7 +8,7 @@ import pytest
 from builders.loading import stored
 from builders.transcripts import EPOCH, MARKER, Claude, Codex, every_agent, write
 
-from paceline.jobs.under_way import run_under_way, runs_under_way
+from paceline.jobs.histories.under_way import run_under_way, runs_under_way
 from paceline.problems import Skipped
 from paceline.store.database import store_path
 
@@ -70,7 +70,7 @@ def test_a_damaged_store_or_no_place_for_one_is_silent_too(home, process, monkey
 def test_the_hook_and_the_runs_under_way_need_no_numpy(home):
     every_agent(home)
     script = (
-        "import sys; from paceline.cli.main import main; from paceline.jobs import under_way;"
+        "import sys; from paceline.cli.main import main; from paceline.jobs.histories import under_way;"
         f"main(['ingest', '--hook', '{{}}']); under_way.run_under_way({str(main.path(home))!r});"
         "sys.exit('numpy' in sys.modules)"
     )

@@ -9,7 +9,7 @@ import pytest
 from builders.loading import loaded, stored
 from builders.transcripts import MARKER, Claude, Codex, every_agent, write
 
-from paceline.jobs import catch_up, history
+from paceline.jobs.histories import catch_up, history
 from paceline.sources.histories import reading
 from paceline.sources.histories.merge import Sightings
 from paceline.store.chunks import load_chunks

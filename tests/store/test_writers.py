@@ -15,9 +15,9 @@ SESSIONS, TURNS = 120, 10
 # Small pieces make many transactions, and so many places at which to be killed.
 INGEST = """
 import sys
-import paceline.jobs.ingest
+import paceline.jobs.histories.ingest
 from paceline.cli.main import main
-from paceline.jobs import history
+from paceline.jobs.histories import history
 from paceline.sources.histories import reading
 reading.PIECE_BYTES, history.MAX_CHUNKS = 1, 20
 print(flush=True)

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from paceline.cli.output import add_json_flag, remark
-from paceline.jobs.agentx_variables import GROUPS, VARIABLES, flag_of
+from paceline.jobs.benchmarks.agentx_variables import GROUPS, VARIABLES, flag_of
 from paceline.problems import Refused
 
 
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.aggregate import aggregate
+    from paceline.jobs.benchmarks.aggregate import aggregate
     from paceline.render.aggregate import aggregate_text
     from paceline.render.terminal import skipped_block
 

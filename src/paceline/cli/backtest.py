@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.backtest import backtest, stale_files
+    from paceline.jobs.forecasts.backtest import backtest, stale_files
     from paceline.render.backtest import backtest_text
 
     if args.check and args.forecasts:

@@ -41,7 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.compare import compare
+    from paceline.jobs.benchmarks.compare import compare
     from paceline.render.comparison import comparison_markdown, comparison_text
 
     if args.json and args.markdown:

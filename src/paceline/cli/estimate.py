@@ -16,8 +16,8 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Mapping
 from typing import Any
 
-from paceline.agent_types import KINDS, RISKS
 from paceline.cli.output import add_html_flag, add_json_flag, answer
+from paceline.words.agent_types import KINDS, RISKS
 
 TASK_FLAGS = {
     "kind": ", ".join(KINDS),
@@ -64,7 +64,7 @@ def task_given(args: Namespace) -> dict[str, Any]:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.estimate import EXAMPLE, estimate
+    from paceline.jobs.forecasts.estimate import EXAMPLE, estimate
     from paceline.render.estimate import estimate_text
 
     result = estimate(
@@ -81,7 +81,7 @@ def run(args: Namespace) -> int:
     if args.record or args.quoted is not None:
         from msgspec.structs import asdict
 
-        from paceline.jobs.record_forecast import record_forecast
+        from paceline.jobs.forecasts.record_forecast import record_forecast
         from paceline.render.score import recorded_text
 
         entry = record_forecast(result, quoted=args.quoted)

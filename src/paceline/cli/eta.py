@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from paceline.cli.eta_text import eta_text
-    from paceline.jobs.eta import eta
+    from paceline.jobs.forecasts.eta import eta
 
     answer(args, eta(data=args.data, use_size=args.use_size, **task_given(args)), eta_text)
     return 0

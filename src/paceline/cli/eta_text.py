@@ -2,7 +2,7 @@
 
 import re
 
-from paceline.jobs.eta import Eta, RunEta
+from paceline.jobs.forecasts.eta import Eta, RunEta
 from paceline.render.estimate import source_sentence, warnings_block
 from paceline.render.limits import limit_row, window_name
 from paceline.render.ranges import chance_text, range_text, rough

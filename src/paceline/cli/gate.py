@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.gate import gate
+    from paceline.jobs.benchmarks.gate import gate
     from paceline.render.terminal import shown, skipped_block
 
     options = ("failed_request_threshold", "at_most", "at_least", "baseline", "gpus")

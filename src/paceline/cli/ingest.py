@@ -29,7 +29,7 @@ def run(args: Namespace) -> int:
     if args.hook:
         _hook(args)
         return 0
-    from paceline.jobs.ingest import ingest
+    from paceline.jobs.histories.ingest import ingest
     from paceline.render.stored_runs import ingested_text
 
     result = ingest(*args.paths, source=args.source, idle_cap_s=args.idle_cap_s, kind_map=kind_map_of(args))
@@ -42,8 +42,8 @@ def _hook(args: Namespace) -> None:
     from paceline.store.hook_errors import keep_error
 
     try:
-        from paceline.jobs.ingest_hook import ingest_hook
-        from paceline.jobs.run_choices import source_named
+        from paceline.jobs.histories.ingest_hook import ingest_hook
+        from paceline.jobs.histories.run_choices import source_named
 
         paths = list(args.paths)
         if paths and paths[-1].lstrip().startswith("{"):  # Codex's `notify`

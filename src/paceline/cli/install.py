@@ -10,7 +10,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from paceline.cli.output import add_json_flag, answer
-from paceline.jobs.install import Installation, install
+from paceline.jobs.histories.install import Installation, install
 from paceline.render.terminal import counted, paragraphs, shown
 
 

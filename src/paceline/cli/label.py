@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.label import label
+    from paceline.jobs.histories.label import label
     from paceline.render.stored_runs import flat, labelled_text
 
     labelled = label(args.ref, kind=args.kind, risk=args.risk)

@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import suppress
 
 from paceline.cli.output import remark
-from paceline.jobs.proxy import Proxy
+from paceline.jobs.traffic.proxy import Proxy
 from paceline.render.progress import progress_line
 
 RATE_AFTER_S = 3

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from paceline.cli.output import add_json_flag, answer, remark
-from paceline.durations import parse_duration
 from paceline.problems import Refused
+from paceline.words.durations import parse_duration
 
 if TYPE_CHECKING:
     from paceline.metrics.report import Report
@@ -61,7 +61,7 @@ def _split_off_command(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.proxy import rebuild, record
+    from paceline.jobs.traffic.proxy import rebuild, record
 
     figures = {"metrics_file": args.metrics_file, "dedupe": args.dedupe, "repeats": args.repeats}
     if args.rebuild:

@@ -9,8 +9,8 @@ from argparse import ArgumentParser, Namespace
 
 from paceline.cli.output import add_html_flag, add_json_flag, answer
 from paceline.cli.timeline_flags import add_timeline_flags, kind_map_of
-from paceline.durations import parse_duration
 from paceline.jobs.report_options import ReportOptions
+from paceline.words.durations import parse_duration
 
 
 def add_arguments(parser: ArgumentParser) -> None:

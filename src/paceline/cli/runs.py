@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.runs import runs
+    from paceline.jobs.histories.runs import runs
     from paceline.render.stored_runs import flat, runs_text
 
     listed = runs(

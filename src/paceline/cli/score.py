@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.score import score
+    from paceline.jobs.forecasts.score import score
     from paceline.render.score import score_text
 
     answer(args, score(args.id, session=args.session, actual=args.actual), score_text)

@@ -13,7 +13,7 @@ from paceline.cli.output import add_json_flag, answer
 from paceline.render.terminal import counted, paragraphs, shown, skipped_block, table
 
 if TYPE_CHECKING:
-    from paceline.jobs.share import Sharing
+    from paceline.jobs.histories.share import Sharing
 
 MEANINGS = {
     "contributor": "a hash keyed by a secret that stays on this machine",
@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.share import share
+    from paceline.jobs.histories.share import share
 
     answer(args, share(since=args.since, drop_project=args.drop_project, write=args.write, out=args.out), _text)
     return 0

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.site import site
+    from paceline.jobs.forecasts.site import site
     from paceline.render.site import site_text
 
     result = site(args.data, out=args.out, check=args.check)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from paceline.cli.output import add_json_flag, answer, remark
 
 if TYPE_CHECKING:
-    from paceline.jobs.statusline import Status
+    from paceline.jobs.forecasts.statusline import Status
 
 SEPARATOR = " | "
 NEARLY_FULL = 0.8
@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     payload = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()
     if args.json:
-        from paceline.jobs.statusline import statusline
+        from paceline.jobs.forecasts.statusline import statusline
 
         answer(args, statusline(payload), _text)
     elif not args.wrap:
@@ -44,7 +44,7 @@ def run(args: Namespace) -> int:
 def _own_part(payload: bytes) -> str:
     """Claude Code blanks the whole line if the command fails."""
     try:
-        from paceline.jobs.statusline import statusline
+        from paceline.jobs.forecasts.statusline import statusline
 
         status = statusline(payload)
         for problem in status.problems:

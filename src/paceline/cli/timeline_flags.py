@@ -2,7 +2,7 @@
 
 from argparse import ArgumentTypeError, Namespace, _ActionsContainer
 
-from paceline.durations import parse_duration
+from paceline.words.durations import parse_duration
 
 
 def add_timeline_flags(parser: _ActionsContainer) -> None:

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.turns import turns
+    from paceline.jobs.histories.turns import turns
     from paceline.render.stored_runs import turns_text
 
     waits = turns(

@@ -6,7 +6,7 @@ Prints `file:line: rule` for each rule that is broken, never the value, and then
 from argparse import ArgumentParser, Namespace
 
 from paceline.cli.output import add_json_flag, answer
-from paceline.jobs.validate import Validation, validate
+from paceline.jobs.histories.validate import Validation, validate
 from paceline.render.terminal import counted, shown
 
 

@@ -7,7 +7,7 @@ the mean time that the benchmark shows for its lengths; tool time stays as it wa
 from argparse import ArgumentParser, Namespace
 
 from paceline.cli.output import add_json_flag, answer
-from paceline.durations import parse_duration
+from paceline.words.durations import parse_duration
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from paceline.jobs.whatif import whatif
+    from paceline.jobs.forecasts.whatif import whatif
     from paceline.render.whatif import whatif_text
 
     result = whatif(*args.benchmarks, history=args.history, since=args.since, max_p80_s=args.max_p80_s, gpus=args.gpus)

@@ -6,11 +6,11 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from paceline.facts.plans import Plan, Task
 from paceline.forecast.curve import Range
 from paceline.forecast.model import MICRODOLLARS, Model
 from paceline.forecast.simulation import Simulation, ranges_of
 from paceline.forecast.vetting import as_recorded, cell_name, in_words, runs_like, unpriced_models, warnings_for
-from paceline.plans import Plan, Task
 from paceline.records import Unit
 from paceline.stats import percentiles
 

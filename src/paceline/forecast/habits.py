@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from paceline.agent_types import plain_type
+from paceline.facts.plans import Work
 from paceline.forecast.model import Habit, Model
 from paceline.forecast.terms import Key
-from paceline.model_names import model_key
-from paceline.plans import Work
+from paceline.words.agent_types import plain_type
+from paceline.words.model_names import model_key
 
 _NARROWED_BY = ("harness", "model", "agent_type", "effort", "kind", "risk", "size")
 _LIKE_FEATURES = ("bugfix", "refactor", "migration", "tests")

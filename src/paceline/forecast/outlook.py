@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from paceline.facts.plans import Work
 from paceline.forecast.curve import CHANCES, Curve
 from paceline.forecast.effects import Effects, as_measurements, coded, design
 from paceline.forecast.habits import completions
 from paceline.forecast.model import Model
 from paceline.forecast.terms import RUN, SESSION, SESSION_CELL, Key, cell_of, levels_of, log_of
-from paceline.plans import Work
 from paceline.tables import Floats
 
 MAX_COMPLETIONS = 32

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from paceline.facts.plans import Task, Work, dependency_order
 from paceline.forecast.curve import CHANCES, PERCENTS, SCORES, Curve, Range
 from paceline.forecast.model import Model
 from paceline.forecast.normal import score_of
 from paceline.forecast.outlook import Outlook
 from paceline.forecast.schedule import capped_starts, earliest_starts, longest_chains
 from paceline.forecast.terms import log_of
-from paceline.plans import Task, Work, dependency_order
 from paceline.records import Unit
 from paceline.stats import percentiles
 from paceline.tables import Floats

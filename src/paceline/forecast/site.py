@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 from msgspec import Struct
 
+from paceline.facts.plans import Work
 from paceline.forecast.backtest.folds import CannotRun, by_week, completed, session_of
 from paceline.forecast.backtest.tracks import PRE_RUN, forecasts_for
 from paceline.forecast.curve import PERCENTS, Range
@@ -14,7 +15,6 @@ from paceline.forecast.model import METHOD, Model
 from paceline.forecast.outlook import Outlook
 from paceline.forecast.terms import key_of
 from paceline.forecast.vetting import as_recorded
-from paceline.plans import Work
 from paceline.records import Kind, Risk, Run, Unit
 from paceline.stats import percentiles
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from paceline.agent_types import plain_type
-from paceline.model_names import model_key
 from paceline.records import Run
+from paceline.words.agent_types import plain_type
+from paceline.words.model_names import model_key
 
 
 class Key(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from paceline.facts.plans import Work
 from paceline.forecast.habits import evidence, given_fields
 from paceline.forecast.model import Model
-from paceline.model_names import OTHER, model_family, model_key
-from paceline.plans import Work
 from paceline.problems import Refused
 from paceline.records import Unit
+from paceline.words.model_names import OTHER, model_family, model_key
 
 FEW_RUNS, FEW_IN_ALL = 10, 30
 """More runs of one sort than the first would hardly narrow its range."""

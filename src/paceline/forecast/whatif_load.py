@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from paceline.benchmark import failed, measured, prompt_tokens
+from paceline.facts.benchmark import failed, measured, prompt_tokens
 from paceline.records import IDLE_CAP_S, NS_PER_S
 from paceline.tables import Floats, Mask, RequestTable
 

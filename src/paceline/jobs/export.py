@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from paceline.export_rows import COLUMNS, VERSION, VERSION_COLUMN
 from paceline.extras import import_extra
+from paceline.facts.export_rows import COLUMNS, VERSION, VERSION_COLUMN
 from paceline.files import StrPath, replacing
 from paceline.problems import Refused, Skipped
 from paceline.records import UsageLimit
@@ -64,7 +64,7 @@ def _check_is_no_input(target: Path, found: Found) -> None:
 
 
 def _histories(found: Found, skipped: Skipped) -> Iterator[Rows]:
-    from paceline.jobs.history import load_tables
+    from paceline.jobs.histories.history import load_tables
     from paceline.sources.histories.rows import id_of
 
     requests, runs, limits = load_tables(found or None, skipped, columns=[*REQUEST_COLUMNS, "gaps_ms"])
@@ -77,7 +77,7 @@ def _histories(found: Found, skipped: Skipped) -> Iterator[Rows]:
 
 
 def _benchmarks(found: Found, skipped: Skipped) -> Iterator[Rows]:
-    from paceline.jobs.report_benchmarks import add_server_metrics
+    from paceline.jobs.benchmarks.report_benchmarks import add_server_metrics
     from paceline.sources.benchmarks.exported import part_of
     from paceline.sources.benchmarks.runs import read_benchmarks, without_copies
 
@@ -89,8 +89,8 @@ def _benchmarks(found: Found, skipped: Skipped) -> Iterator[Rows]:
 
 
 def _traffic(found: Found, skipped: Skipped) -> Iterator[Rows]:
-    from paceline.metrics.traffic import judged
-    from paceline.metrics.traffic_report import requests_of
+    from paceline.metrics.traffic.judging import judged
+    from paceline.metrics.traffic.traffic_report import requests_of
     from paceline.sources.traffic.exported import part_of
     from paceline.sources.traffic.gather import read_recordings
 

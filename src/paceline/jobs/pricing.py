@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
+from paceline.facts.tariffs import Offer, Tariff
 from paceline.files import StrPath, paceline_home, write_whole
 from paceline.metrics.cost import Priced, price
 from paceline.tables import RequestTable
-from paceline.tariffs import Offer, Tariff
 
 DEFAULT_FILES = ("prices.json", "prices.csv")
 CACHE_FILE = "list-prices.cache"

@@ -10,9 +10,9 @@ from paceline.jobs.report_options import ReportOptions, check_applies
 from paceline.jobs.typed_lists import listed
 from paceline.metrics.report import Report, RunTotals
 from paceline.metrics.totals import added
-from paceline.moments import Moment
 from paceline.problems import Skipped
 from paceline.sources.registry import find
+from paceline.words.moments import Moment
 
 
 def report(
@@ -63,15 +63,15 @@ def report(
     check_applies(options, found or ["histories"])
     benchmarks, traffic, history = [], [], None
     if "benchmarks" in found:
-        from paceline.jobs.report_benchmarks import report_benchmarks
+        from paceline.jobs.benchmarks.report_benchmarks import report_benchmarks
 
         benchmarks = report_benchmarks(found["benchmarks"], options, skipped, page.add_benchmark if page else None)
     if "traffic" in found:
-        from paceline.jobs.report_traffic import report_traffic
+        from paceline.jobs.traffic.report_traffic import report_traffic
 
         traffic = report_traffic(found["traffic"], options, skipped, page.add_traffic if page else None)
     if "histories" in found or not paths:
-        from paceline.jobs.report_histories import report_histories
+        from paceline.jobs.histories.report_histories import report_histories
 
         history = report_histories(found.get("histories"), options, skipped)
     timed = [b.request_metrics for b in benchmarks] + [t.request_metrics for t in traffic]

@@ -6,8 +6,8 @@ from datetime import tzinfo
 from msgspec import Struct
 
 from paceline.files import StrPath
-from paceline.moments import Moment
 from paceline.problems import Refused
+from paceline.words.moments import Moment
 
 
 class ReportOptions(Struct, kw_only=True):

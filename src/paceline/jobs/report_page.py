@@ -10,9 +10,9 @@ from paceline.metrics.binning import Binned, binned
 from paceline.render.pages.report import report_page
 
 if TYPE_CHECKING:
-    from paceline.benchmark import Benchmark
+    from paceline.facts.benchmark import Benchmark
     from paceline.metrics.report import Report
-    from paceline.metrics.traffic import Traffic
+    from paceline.metrics.traffic.judging import Traffic
 
 MOST_CHARTED_RUNS = 20
 """Of several benchmark runs, those that get charts of their own."""
@@ -29,7 +29,7 @@ class ReportPage:
             self._benchmarks.append(binned(benchmark.requests, whole=not benchmark.sampled))
 
     def add_traffic(self, traffic: Traffic) -> None:
-        from paceline.metrics.traffic_report import requests_of
+        from paceline.metrics.traffic.traffic_report import requests_of
 
         self._traffic.append(binned(requests_of(traffic), traffic.sample, ("e2el", "ttft", "intvty")))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paceline.benchmark import failed, measured, prompt_tokens
+from paceline.facts.benchmark import failed, measured, prompt_tokens
 from paceline.metrics.request_metrics import LATENCIES, seconds_of
 from paceline.records import NS_PER_S
 from paceline.stats import positive

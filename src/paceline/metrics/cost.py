@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from paceline.facts.tariffs import DOLLARS_PER, Offer, Rates, Tariff
 from paceline.metrics.grouping import Groups, request_times
 from paceline.metrics.totals import PROMPT_KINDS
 from paceline.records import NS_PER_S
 from paceline.tables import Floats, Ints, RequestTable
-from paceline.tariffs import DOLLARS_PER, Offer, Rates, Tariff
 
 STANDARD_TIERS = {"", "standard", "standard_only", "default", "auto", "on_demand"}
 

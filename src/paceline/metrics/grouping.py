@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from paceline.metrics.periods import dated
+from paceline.metrics.histories.periods import dated
 from paceline.records import UsageLimit
 from paceline.tables import Ints, Labels, Mask, RequestTable
 

@@ -9,9 +9,9 @@ from msgspec import Struct
 from paceline.metrics.totals import Totals
 
 if TYPE_CHECKING:
-    from paceline.metrics.benchmark_report import BenchmarkReport
-    from paceline.metrics.history_report import HistoryReport
-    from paceline.metrics.traffic_report import TrafficReport
+    from paceline.metrics.benchmarks.benchmark_report import BenchmarkReport
+    from paceline.metrics.histories.history_report import HistoryReport
+    from paceline.metrics.traffic.traffic_report import TrafficReport
 
 
 class RunTotals(Struct):

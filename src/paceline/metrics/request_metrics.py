@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paceline.benchmark import Definitions, failed, measured, prompt_tokens
+from paceline.facts.benchmark import Definitions, failed, measured, prompt_tokens
 from paceline.records import NS_PER_S
 from paceline.stats import PERCENTS, Summary, inverted_summary, known_sum, positive, summary, tallied_summary
 from paceline.tables import Floats, Ints, RequestTable

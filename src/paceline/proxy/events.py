@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Raw, Struct, field, json
 
-from paceline.calls import Count
+from paceline.facts.calls import Count
 from paceline.sources.decoding import REJECTED, Undecodable, salvage
 from paceline.sources.traffic.usage import GeminiUsage, Usage
 

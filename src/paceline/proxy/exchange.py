@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from paceline.calls import Call
+from paceline.facts.calls import Call
 from paceline.proxy.client import Client, Incoming
 from paceline.proxy.heads import reply_head, request_head
 from paceline.proxy.reading import Reading

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from paceline.calls import Call
+from paceline.facts.calls import Call
 from paceline.problems import Refused
 from paceline.proxy.client import Client, Incoming
 from paceline.proxy.exchange import Exchange

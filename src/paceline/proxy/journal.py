@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import json
 
-from paceline.calls import JOURNAL_FOLDER, JOURNAL_VERSION, Call, Ended, Rule, Started
+from paceline.facts.calls import JOURNAL_FOLDER, JOURNAL_VERSION, Call, Ended, Rule, Started
 from paceline.records import NS_PER_S
 from paceline.sources.traffic.journal import last_times_ns
 

@@ -4,7 +4,7 @@ import time
 
 from msgspec.structs import asdict, replace
 
-from paceline.calls import Call
+from paceline.facts.calls import Call
 from paceline.proxy.events import Block, Candidate, Choice, Event, Message, filled
 from paceline.sources.traffic.usage import Usage, record_usage
 

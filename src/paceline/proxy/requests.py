@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
-from paceline.calls import Api
+from paceline.facts.calls import Api
 from paceline.sources.decoding import REJECTED, Undecodable, decoded
 
 _APIS: tuple[tuple[Api, str], ...] = (

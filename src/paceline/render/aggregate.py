@@ -1,6 +1,6 @@
 """The few lines that `aggregate` prints for people."""
 
-from paceline.metrics.aggregated import Aggregated
+from paceline.metrics.benchmarks.aggregated import Aggregated
 from paceline.render.terminal import count, counted, duration, figure, percent, shown, table
 
 

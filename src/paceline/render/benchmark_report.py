@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from paceline.metrics.benchmark_report import BenchmarkReport
-from paceline.metrics.goodput import Goodput
-from paceline.metrics.request_groups import Group
+from paceline.metrics.benchmarks.benchmark_report import BenchmarkReport
+from paceline.metrics.benchmarks.goodput import Goodput
+from paceline.metrics.benchmarks.request_groups import Group
 from paceline.metrics.request_metrics import LATENCIES
 from paceline.render.latency import latency_figure, latency_table
 from paceline.render.remarks import merged, remarks, short

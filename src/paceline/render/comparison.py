@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from paceline.metrics.comparison import Comparison
-from paceline.metrics.noise import Change
-from paceline.metrics.points import Point
+from paceline.metrics.benchmarks.comparison import Comparison
+from paceline.metrics.benchmarks.noise import Change
+from paceline.metrics.benchmarks.points import Point
 from paceline.metrics.request_metrics import LATENCIES
 from paceline.render.latency import latency_figure
 from paceline.render.remarks import merged, remarks, short, wrapped

@@ -7,8 +7,8 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from paceline.export_rows import ALL_COLUMNS, TIMES, ExportRow, as_cell, csv_name
 from paceline.extras import import_extra
+from paceline.facts.export_rows import ALL_COLUMNS, TIMES, ExportRow, as_cell, csv_name
 from paceline.tables import Column, Labels, RequestTable
 
 BATCH_ROWS = 10_000

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from paceline.metrics.history_report import Group, HistoryReport, OpenBlock, Origin
+from paceline.metrics.histories.history_report import Group, HistoryReport, OpenBlock, Origin
 from paceline.render.cost import unpriced_block, usd
 from paceline.render.limits import brief, limit_row
 from paceline.render.paths import path_parts

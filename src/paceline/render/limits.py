@@ -1,6 +1,6 @@
 """Usage limits as text. No NumPy: the status line uses it."""
 
-from paceline.metrics.limits import LimitOutlook
+from paceline.metrics.histories.limits import LimitOutlook
 from paceline.render.terminal import ABSENT, percent
 
 

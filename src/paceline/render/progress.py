@@ -1,6 +1,6 @@
 """A running proxy's counts as one line."""
 
-from paceline.calls import Progress
+from paceline.facts.calls import Progress
 from paceline.render.terminal import counted, duration, figure
 
 

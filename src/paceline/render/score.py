@@ -2,11 +2,11 @@
 
 import time
 
+from paceline.facts.scores import QUANTILES, Forecast, Score, Scored
 from paceline.records import NS_PER_S
 from paceline.render.ranges import range_text, rough
 from paceline.render.remarks import short
 from paceline.render.terminal import ABSENT, counted, duration, paragraphs, shown, skipped_block, table
-from paceline.scores import QUANTILES, Forecast, Score, Scored
 
 MOST_LISTED = 15
 FEW_SCORED = 20

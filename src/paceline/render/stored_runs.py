@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from paceline.metrics.stored_runs import Ingested, RunList, Turns, Waits
+from paceline.metrics.histories.stored_runs import Ingested, RunList, Turns, Waits
 from paceline.records import IDLE_CAP_S, NS_PER_S, Run
 from paceline.render.terminal import ABSENT, count, counted, duration, paragraphs, shown, skipped_block, table
 

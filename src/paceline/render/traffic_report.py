@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from paceline.metrics.traffic_report import TrafficReport
+from paceline.metrics.traffic.traffic_report import TrafficReport
 from paceline.render.cost import unpriced_block, usd
 from paceline.render.latency import latency_table
 from paceline.render.remarks import remarks, short

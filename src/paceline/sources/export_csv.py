@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from paceline.export_rows import ALL_COLUMNS, MAX_REAL, TIMES, VERSION_COLUMN, csv_name, from_cell
+from paceline.facts.export_rows import ALL_COLUMNS, MAX_REAL, TIMES, VERSION_COLUMN, csv_name, from_cell
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
 from paceline.records import NS_PER_S

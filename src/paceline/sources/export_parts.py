@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from paceline.export_rows import COLUMNS, RECORDS, VERSION_COLUMN
+from paceline.facts.export_rows import COLUMNS, RECORDS, VERSION_COLUMN
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
 from paceline.sources.decoding import REJECTED, decoder_of

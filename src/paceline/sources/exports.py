@@ -11,8 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from paceline.export_rows import ALL_COLUMNS, MAX_REAL, RECORDS, TIMES, USED_BY, VERSION, VERSION_COLUMN, ExportRow
 from paceline.extras import import_extra
+from paceline.facts.export_rows import (
+    ALL_COLUMNS,
+    MAX_REAL,
+    RECORDS,
+    TIMES,
+    USED_BY,
+    VERSION,
+    VERSION_COLUMN,
+    ExportRow,
+)
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
 from paceline.sources.compression import open_bytes

@@ -8,8 +8,8 @@ from genai_prices.data import providers
 from genai_prices.data_snapshot import find_provider_by_id
 from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
+from paceline.facts.tariffs import Offer, Rates, Steps, Tariff
 from paceline.records import NS_PER_S
-from paceline.tariffs import Offer, Rates, Steps, Tariff
 
 PRICE_KEYS = {
     "input": ("input_mtok",),

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from paceline.facts.tariffs import DOLLARS_PER, Offer, Rates, Tariff
 from paceline.files import StrPath
 from paceline.problems import Refused
 from paceline.sources.csv_table import CsvTable, column_name
-from paceline.tariffs import DOLLARS_PER, Offer, Rates, Tariff
 
 MAX_BYTES = 16 << 20
 MAX_NUMBER = 10**9

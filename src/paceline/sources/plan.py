@@ -2,22 +2,22 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, get_args
 
-from paceline.agent_types import KINDS, RISKS, kind_and_risk
-from paceline.durations import MAX_SECONDS, parse_duration
-from paceline.plans import MAX_DEPENDENCIES, MAX_SORTS, MAX_TASKS, Plan, Task, Work, dependency_order
+from paceline.facts.plans import MAX_DEPENDENCIES, MAX_SORTS, MAX_TASKS, Plan, Task, Work, dependency_order
 from paceline.problems import Refused
 from paceline.records import Size, Unit
+from paceline.words.agent_types import KINDS, RISKS, kind_and_risk
+from paceline.words.durations import MAX_SECONDS, parse_duration
 
 MAX_BYTES = 64 << 20
 MAX_NAME_CHARS = 1_000
 INHERITED = ("unit", "model", "effort", "harness", "agent_type", "project", "session")
 PLAN_KEYS = ("tasks", "agent_cap", *INHERITED)
-TASK_KEYS = ("id", "kind", "risk", "size", "depends_on", *INHERITED)
-TASK_KEYS += ("status", "done", "elapsed", "elapsed_s", "actual", "actual_s")
+_PROGRESS_KEYS = ("status", "done", "elapsed", "elapsed_s", "actual", "actual_s")
+TASK_KEYS = ("id", "kind", "risk", "size", "depends_on", *INHERITED, *_PROGRESS_KEYS)
 _OTHER_NAMES = {
     "depends_on": "deps depends dependency dependencies after needs requires blockedby prerequisites predecessors",
     "agent_cap": "cap agents maxagents concurrency parallelism parallelagents",
@@ -215,14 +215,14 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entry
 
 
-def _check_keys(entry: Mapping[str, Any], known: Collection[str]) -> None:
+def _check_keys(entry: Mapping[str, Any], known: tuple[str, ...]) -> None:
     for key in entry:
         if key not in known and (meant := _near_miss(str(key)[:100], known)):
             raise Refused(f"unknown key {key[:40]!r}; did you mean `{meant}`?")
 
 
 @lru_cache(maxsize=1024)
-def _near_miss(key: str, known: Collection[str]) -> str | None:
+def _near_miss(key: str, known: tuple[str, ...]) -> str | None:
     typed = _squeezed(key)
     for name in known:
         target = _squeezed(name)

@@ -4,8 +4,8 @@ import sqlite3
 
 from msgspec import MsgspecError, json
 
+from paceline.facts.scores import Forecast
 from paceline.problems import Skipped
-from paceline.scores import Forecast
 from paceline.store.database import store_path, writing
 
 

@@ -187,7 +187,7 @@ def test_absurd_figures_still_fit(visit, tmp_path):
 
 def test_one_result_is_a_page(visit, tmp_path):
     page = visit("compare", write_json(tmp_path / "only.json", compact(10, 100)))
-    assert page.answer == "only wins on both counts: 100 tokens/s per GPU at 10.0 tokens/s."
+    assert page.answer == "only is the only point: 100 tokens/s per GPU at 10.0 tokens/s."
 
 
 def test_years_of_days_and_hundreds_of_models_stay_readable(visit, home):

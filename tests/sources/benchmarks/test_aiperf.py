@@ -7,7 +7,7 @@ from builders.results import EPOCH_NS, closed_loop, record, write_json, write_ru
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paceline.benchmark import prompt_tokens
+from paceline.facts.benchmark import prompt_tokens
 from paceline.problems import Skipped
 from paceline.sources import jsonl
 from paceline.sources.benchmarks import aiperf

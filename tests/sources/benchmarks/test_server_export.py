@@ -9,8 +9,8 @@ from builders.agentx import export, series, write
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paceline.facts.server_readings import Series
 from paceline.problems import Refused
-from paceline.server_readings import Series
 from paceline.sources.benchmarks import server_export
 from paceline.sources.benchmarks.server_export import read_server_export
 

@@ -8,8 +8,8 @@ import pytest
 from builders.nemo import aggregate, cache_key, row, write_cache
 from builders.traffic import Journal, Upstream, ask, completion, metrics, question, stats, usage
 
-from paceline.jobs.proxy import record
 from paceline.jobs.report import report
+from paceline.jobs.traffic.proxy import record
 
 STATS = "response_stats_cache"
 

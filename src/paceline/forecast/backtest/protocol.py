@@ -13,9 +13,9 @@ from paceline.forecast.backtest.sessions import whole_sessions
 from paceline.forecast.backtest.tracks import CANDIDATES, IN_SESSION, PRE_RUN, Forecasts, forecasts_for
 from paceline.forecast.curve import PERCENTS, Range
 from paceline.forecast.model import METHOD
-from paceline.model_names import model_family
 from paceline.records import Run, Unit
 from paceline.stats import percentiles, weighted_median
+from paceline.words.model_names import model_family
 
 LOCK_AFTER = "2026-W45"
 """The last week on which the shipped method was chosen."""
@@ -140,7 +140,8 @@ def _slices(forecasts: Forecasts, name_of: Callable[[Run, str], str]) -> list[Sl
 
 def _cells(forecasts: Forecasts) -> list[Cell]:
     names = [f"{run.before.kind}, {model_family(run.before.model or '')}" for run in forecasts.runs]
-    seconds, shipped, cells = seconds_of(forecasts.runs), forecasts.quantiles[PRE_RUN][METHOD], []
+    seconds, shipped = seconds_of(forecasts.runs), forecasts.quantiles[PRE_RUN][METHOD]
+    cells: list[Cell] = []
     for name, count in Counter(sorted(names)).most_common(MOST_LISTED):
         if count >= CELL_RUNS or not cells:
             rows = np.array(names) == name

@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 from msgspec.structs import astuple
 
+from paceline.facts.plans import MAX_TASKS, Task, Work
 from paceline.forecast.backtest.folds import CannotRun, Fold, completed
 from paceline.forecast.backtest.rivals import SESSION_RUNS, Shrunk, seconds_of
 from paceline.forecast.backtest.scores import Track, scored
@@ -16,7 +17,6 @@ from paceline.forecast.gaps import by_session, end_of, gaps_between, span_of, st
 from paceline.forecast.model import METHOD, Model
 from paceline.forecast.schedule import Needs
 from paceline.forecast.simulation import Simulation, usual_draws
-from paceline.plans import MAX_TASKS, Task, Work
 from paceline.records import Run
 from paceline.stats import percentiles
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from paceline.facts.plans import Work
 from paceline.forecast.backtest.folds import Fold, by_first_week, completed, session_of
 from paceline.forecast.backtest.rivals import BASELINES, RIVALS, seconds_of
 from paceline.forecast.backtest.scores import Track, scored
@@ -13,7 +14,6 @@ from paceline.forecast.curve import LEVELS, PERCENTS, Curve
 from paceline.forecast.gaps import end_of, start_of
 from paceline.forecast.model import METHOD, TEACHING_OUTCOMES, Model, as_prior, learn
 from paceline.forecast.outlook import Outlook
-from paceline.plans import Work
 from paceline.records import Run, Unit
 from paceline.stats import percentiles
 from paceline.tables import Floats

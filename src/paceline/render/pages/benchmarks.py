@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from paceline.metrics.benchmark_report import BenchmarkReport
+from paceline.metrics.benchmarks.benchmark_report import BenchmarkReport
+from paceline.metrics.benchmarks.request_groups import Group
 from paceline.metrics.binning import Binned
-from paceline.metrics.request_groups import Group
 from paceline.metrics.request_metrics import LATENCIES
 from paceline.render.benchmark_report import (
     conversation_rows,

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from paceline.metrics.comparison import Comparison
-from paceline.metrics.pareto import AXES
+from paceline.metrics.benchmarks.comparison import Comparison
+from paceline.metrics.benchmarks.pareto import AXES
 from paceline.metrics.request_metrics import STATS
 from paceline.render import comparison as text
 from paceline.render.pages.document import document

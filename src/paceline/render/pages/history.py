@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from paceline.metrics.history_report import Group, HistoryReport
+from paceline.metrics.histories.history_report import Group, HistoryReport
 from paceline.render.charts import Spec
 from paceline.render.cost import usd
 from paceline.render.history_report import CELLS, compact, headline_rows, history_title, short_names

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from paceline.metrics.comparison import Comparison
-from paceline.metrics.points import Point
+from paceline.metrics.benchmarks.comparison import Comparison
+from paceline.metrics.benchmarks.points import Point
 from paceline.metrics.request_metrics import LATENCIES
 from paceline.render.charts import Spec
 from paceline.render.comparison import axis_title

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from paceline.metrics.binning import Binned
-from paceline.metrics.traffic_report import TrafficReport
+from paceline.metrics.traffic.traffic_report import TrafficReport
 from paceline.render.cost import usd
 from paceline.render.pages import axes
 from paceline.render.pages.markup import Html, Tile, beside, chart, facts, heading, last_name, section, table, tiles

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from paceline.benchmark import Benchmark
+from paceline.facts.benchmark import Benchmark
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.values import number_in, value_at, whole_in
 from paceline.sources.decoding import read_document

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from paceline.benchmark import Benchmark
+from paceline.facts.benchmark import Benchmark
 from paceline.problems import Skipped
 from paceline.sources.export_parts import Part, details_of, read_parts
 from paceline.sources.exports import family_of

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from paceline.benchmark import Benchmark, measured
+from paceline.facts.benchmark import Benchmark, measured
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks.columns import counts_of, nanoseconds_of
 from paceline.sources.benchmarks.large_document import read_large_document

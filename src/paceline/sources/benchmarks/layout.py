@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from paceline.benchmark import Benchmark
+from paceline.facts.benchmark import Benchmark
 from paceline.sources.benchmarks.artifacts import ARTIFACTS
 
 Parts = tuple[str, ...]

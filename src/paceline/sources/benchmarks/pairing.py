@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from paceline.benchmark import Benchmark, failed, measured
+from paceline.facts.benchmark import Benchmark, failed, measured
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks import compact
 from paceline.sources.benchmarks.layout import result_folder, stem

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from paceline.benchmark import Benchmark
+from paceline.facts.benchmark import Benchmark
 from paceline.problems import Refused, Skipped
 from paceline.sources.benchmarks import FORMATS, aiperf, aiperf_other
 from paceline.sources.benchmarks.aiperf_summary import Summary, summary_of

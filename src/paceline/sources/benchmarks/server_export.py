@@ -14,8 +14,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from paceline.facts.server_readings import Series, ServerMetrics
 from paceline.problems import Refused
-from paceline.server_readings import Series, ServerMetrics
 from paceline.sources.compression import open_bytes
 from paceline.sources.decoding import REJECTED, Undecodable, decoded, decoder_of, salvage
 from paceline.sources.jsonl import BLOCK_BYTES

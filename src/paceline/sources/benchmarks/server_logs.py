@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from paceline.facts.server_readings import Pool, ServerLog
 from paceline.problems import Skipped
-from paceline.server_readings import Pool, ServerLog
 from paceline.sources.compression import SUFFIXES, is_compressed, open_bytes, plain_name
 from paceline.sources.jsonl import BLOCK_BYTES
 

@@ -9,8 +9,7 @@ from typing import Any, get_args
 import numpy as np
 from msgspec import msgpack
 
-from paceline.durations import MAX_SECONDS
-from paceline.export_rows import ALL_COLUMNS, ExportRow
+from paceline.facts.export_rows import ALL_COLUMNS, ExportRow
 from paceline.files import StrPath
 from paceline.problems import Skipped
 from paceline.records import After, Before, Kind, Outcome, Risk, Run, Size, Unit
@@ -21,6 +20,7 @@ from paceline.sources.histories.fields import MAX_MS
 from paceline.sources.histories.merge import packed_column
 from paceline.sources.histories.rows import ROW_TYPES, UNKNOWN, Chunk, Rows, key_of_id
 from paceline.tables import Column, Ints, Labels, Mask, RequestTable
+from paceline.words.durations import MAX_SECONDS
 
 _LARGEST = 1 << 53
 _REQUIRED = {

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from paceline.model_names import model_family
 from paceline.tables import Ints, Labels, Mask
+from paceline.words.model_names import model_family
 
 TOLERANCE_MS = 2000
 

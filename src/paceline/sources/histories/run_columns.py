@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from paceline.agent_types import kind_and_risk
 from paceline.records import IDLE_CAP_S, After, Before, Kind, Run
 from paceline.sources.histories.merge import Sightings, places_in
 from paceline.sources.histories.request_columns import in_units_of
 from paceline.sources.histories.rows import id_of
 from paceline.sources.histories.session_clock import offsets_ms, peak_overlaps
 from paceline.tables import Column, Ints, Labels, Mask, RequestTable
+from paceline.words.agent_types import kind_and_risk
 
 RunColumns = dict[str, Column]
 """The fields of `Before` and `After`; `start_ns`, `end_ns`, `week`, `offset_s`; and `key`, the id as a number."""

@@ -7,12 +7,12 @@ from typing import Annotated, TypeVar, get_args
 
 from msgspec import Meta, Struct
 
-from paceline.agent_types import KINDS, RISKS
-from paceline.durations import MAX_SECONDS
 from paceline.files import StrPath
 from paceline.problems import Skipped
 from paceline.records import After, Before, Outcome, Run, Size
 from paceline.sources.jsonl import Lines
+from paceline.words.agent_types import KINDS, RISKS
+from paceline.words.durations import MAX_SECONDS
 
 HARNESSES = ("claude-code", "codex", "gemini-cli", "opencode", "cline")
 EFFORTS = ("low", "medium", "high", "xhigh", "max")

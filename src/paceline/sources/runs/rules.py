@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from paceline.model_names import OTHER, model_family
 from paceline.records import Kind, Risk, Size
 from paceline.sources.decoding import REJECTED, decoder_of
 from paceline.sources.runs.rows import EFFORTS, HARNESSES, Count
+from paceline.words.model_names import OTHER, model_family
 
 MAX_DURATION_S = 86_400
 MAX_CALLS_PER_S = 5

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from paceline.agent_types import KINDS, RISKS, kind_and_risk
-from paceline.durations import MAX_SECONDS, parse_duration
 from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
 from paceline.records import After, Before, Outcome, Run, Size, Unit
 from paceline.sources.csv_table import SEPARATORS, CsvTable, column_name
+from paceline.words.agent_types import KINDS, RISKS, kind_and_risk
+from paceline.words.durations import MAX_SECONDS, parse_duration
 
 _AGENTPACE_NAMES = {"task_kind": "kind", "batch": "session", "retries": "tool_errors"}
 _SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean", "median"}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from paceline.calls import JOURNAL_FOLDER, NemoState
+from paceline.facts.calls import JOURNAL_FOLDER, NemoState
 from paceline.problems import Refused, Skipped
 from paceline.sources.decoding import read_document
 from paceline.sources.traffic.journal import HEADER_BYTES, check_version

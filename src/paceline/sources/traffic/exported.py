@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from paceline.calls import Call, NemoState
+from paceline.facts.calls import Call, NemoState
+from paceline.facts.recordings import Process, Recording, call_table
 from paceline.problems import Refused, Skipped
-from paceline.recordings import Process, Recording, call_table
 from paceline.sources.export_parts import Part, details_of, read_parts
 from paceline.sources.exports import family_of
 from paceline.tables import Column, Labels, RequestTable

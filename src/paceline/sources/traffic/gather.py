@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from paceline.benchmark import prompt_tokens
-from paceline.calls import JOURNAL_FOLDER, NemoState, Started
+from paceline.facts.benchmark import prompt_tokens
+from paceline.facts.calls import JOURNAL_FOLDER, NemoState, Started
+from paceline.facts.recordings import Recording, call_table
 from paceline.problems import Refused, Skipped
-from paceline.recordings import Recording, call_table
 from paceline.records import NS_PER_S
 from paceline.sources.registry import Found
 from paceline.sources.traffic import CARRIED, EXPORT, JOURNAL, NEMO_STATE, NEMO_TRAFFIC

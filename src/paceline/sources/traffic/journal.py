@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from paceline.calls import JOURNAL_FOLDER, JOURNAL_VERSION
+from paceline.facts.calls import JOURNAL_FOLDER, JOURNAL_VERSION
 from paceline.problems import Refused
 from paceline.sources.compression import is_compressed, open_bytes, plain_name
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from paceline.calls import Call, NemoState
+from paceline.facts.calls import Call, NemoState
 from paceline.problems import Skipped
 from paceline.sources.traffic.diskcache import DATABASE, entries
 from paceline.sources.traffic.nemo_state import is_cache_key, row_of

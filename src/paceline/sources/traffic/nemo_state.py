@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 
 from msgspec import Meta, Raw, Struct
 
-from paceline.calls import METRICS_FILE, Call, Count, NemoState, RunTimes, Seconds, Small, Tally
+from paceline.facts.calls import METRICS_FILE, Call, Count, NemoState, RunTimes, Seconds, Small, Tally
 from paceline.problems import Refused, Skipped
 from paceline.records import NS_PER_S
 from paceline.sources.decoding import Undecodable, decoded, read_document

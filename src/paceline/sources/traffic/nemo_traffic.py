@@ -10,9 +10,9 @@ import numpy as np
 from msgspec import Meta, Struct
 from xxhash import xxh3_64_intdigest
 
-from paceline.calls import Count, Small
+from paceline.facts.calls import Count, Small
+from paceline.facts.recordings import Recording, completed, packed
 from paceline.problems import Skipped
-from paceline.recordings import Recording, completed, packed
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces
 from paceline.sources.traffic import NEMO_TRAFFIC

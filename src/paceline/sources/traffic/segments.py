@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paceline.calls import Call, Ended, NemoState, Started
+from paceline.facts.calls import Call, Ended, NemoState, Started
+from paceline.facts.recordings import Process, Recording, completed, joined, lean_table
 from paceline.problems import Skipped
-from paceline.recordings import Process, Recording, completed, joined, lean_table
 from paceline.sources.compression import is_compressed
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces

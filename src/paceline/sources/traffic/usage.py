@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from paceline.calls import Call, Count
+from paceline.facts.calls import Call, Count
 
 
 class Details(Struct, gc=False):

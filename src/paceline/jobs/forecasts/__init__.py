@@ -1,0 +1,1 @@
+"""Making forecasts, and scoring them."""

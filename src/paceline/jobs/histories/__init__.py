@@ -1,0 +1,1 @@
+"""Jobs on coding agents' histories, and on the store that keeps them."""

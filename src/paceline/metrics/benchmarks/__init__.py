@@ -1,0 +1,1 @@
+"""Figures of benchmark runs and their servers."""

@@ -1,0 +1,1 @@
+"""Names, dates and lengths of time, as people and agents write them."""
