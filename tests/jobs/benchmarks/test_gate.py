@@ -173,6 +173,10 @@ def test_each_run_of_a_sweep_is_held_to_its_own_baseline(tmp_path):
     old, new = array("old", {8: 1.0, 1: 0.2}), array("new", {1: 0.3, 8: 1.0, 64: 0.1})
     checks = gate(new, at_most="ttft.p90=+10%", baseline=old).checks
     assert [(check.passed, check.baseline) for check in checks] == [(False, 0.2), (True, 1.0), (False, None)]
+    whole, short = array("whole", {1: 0.2, 8: 1.0, 64: 2.0}), array("short", {1: 0.2, 8: 1.0})
+    assert gate(whole, at_most="ttft.p90=+10%", baseline=whole)
+    assert not gate(short, at_most="ttft.p90=+10%", baseline=whole)
+    assert gate(array("one", {8: 1.0}), at_most="ttft.p90=+10%", baseline=whole)
 
 
 @pytest.mark.parametrize("content", ["", '{"request_metrics": {"lat', "\0\0"])

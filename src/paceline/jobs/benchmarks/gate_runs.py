@@ -67,6 +67,9 @@ def check_runs(
                 )
             else:
                 checks.append(limit_check(limit, run.name, result, base_results[base.name] if base else None))
+    if len(runs) > 1:  # a run that crashed leaves no result, and its sweep must not pass for that
+        lost = [base.name for base in bases if base.name not in base_results]
+        checks += [failure("result", f"no run is like the baseline's {name}") for name in lost]
     return checks
 
 
