@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# In a home of its own, so that the demo neither reads your agents' histories nor starts a store for them.
+DEMO_HOME := $(abspath $(VENV))/demo-home
+DEMO = env -i SYSTEMROOT="$$SYSTEMROOT" HOME="$(DEMO_HOME)" USERPROFILE="$(DEMO_HOME)" PACELINE_HOME="$(DEMO_HOME)" $(BIN)/paceline
 
 .PHONY: help demo test check format docs bench pins
 
@@ -9,9 +12,9 @@ help: ## List these targets
 	@grep -E '^[a-z]+:.*##' Makefile | sed -E 's/:.*## /\t/'
 
 demo: $(VENV)/.product ## Set up, then run report and estimate on the examples
-	$(BIN)/paceline report examples/aiperf
+	@$(DEMO) report examples/aiperf
 	@echo
-	$(BIN)/paceline estimate examples/plan.json
+	@$(DEMO) estimate examples/plan.json
 
 test: $(VENV)/.tools ## Set up, then run the tests
 	$(BIN)/python -m pytest -q
@@ -33,7 +36,7 @@ docs: $(VENV)/.tools ## Write the generated parts of the docs again
 	$(BIN)/python tools/docs.py
 
 bench: $(VENV)/.tools ## Time everything beside its peers, and write docs/performance.md
-	$(BIN)/python benchmarks/run.py --write
+	$(BIN)/python benchmarks/run.py --write; code=$$?; $(BIN)/python tools/docs.py; exit $$code
 
 pins: $(VENV)/.tools ## Pin the newest versions in constraints.txt
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras --no-header --no-annotate \
