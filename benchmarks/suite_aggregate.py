@@ -117,7 +117,7 @@ def records(numpy, full, lean):
     yield beside("aggregate", "20,000 rows", aggregate(full), "DuckDB", duckdb(full), at_most=1.25)
     usual, baseline = time_in_turn(aggregate(lean), duckdb(lean))
     yield row("aggregate", "100,000 lean rows", usual, "DuckDB", baseline, at_most=1.25)
-    call = "from paceline.jobs.benchmarks.aggregate import aggregate; aggregate()"
+    call = "from paceline import aggregate; aggregate()"
     yield beside(
         "aggregate()",
         "100,000 lean rows",

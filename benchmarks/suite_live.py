@@ -81,7 +81,7 @@ class Session:
         return Command([PACELINE, *words], self.env)
 
     def call(self, job: str, arguments: str) -> Command:
-        code = f"import sys; from paceline.jobs.{job} import {job}; {job}({arguments})"
+        code = f"import sys; from paceline import {job}; {job}({arguments})"
         return Command([PYTHON, "-c", code], self.env, self.event())
 
 
@@ -97,7 +97,7 @@ def rows() -> Iterator[Row]:
 def beside_numpy(cases: list[tuple[str, str, Command]], runs: int, **targets: float) -> Iterator[Row]:
     numpy, *timings = time_in_turn(NUMPY, *(command for _, _, command in cases), runs=runs)
     for (job, input, _), timing in zip(cases, timings, strict=True):
-        yield row(job, input, timing, "`import numpy`", numpy, **targets)
+        yield row(job, input, timing, "import numpy", numpy, **targets)
 
 
 def status_lines(sessions: list[Session]) -> Iterator[Row]:
@@ -106,36 +106,36 @@ def status_lines(sessions: list[Session]) -> Iterator[Row]:
     for _ in range(500):
         endless.grow(100)
     cases = [
-        ("`statusline`", "a new transcript, 1,000 runs", small.statusline()),
-        ("`statusline`", "5 MB that has just grown, 10,000 runs", usual.statusline()),
-        ("`statusline`", "50 MB that has just grown, 100,000 runs", large.statusline()),
-        ("`statusline`", "one turn of 50 MB that has just grown", endless.statusline()),
-        ("`statusline --wrap cat`", "50 MB, 100,000 runs", large.statusline("--wrap", "cat")),
-        ("`paceline.statusline()`", "50 MB, 100,000 runs", large.call("statusline", "sys.stdin.read()")),
+        ("statusline", "a new transcript, 1,000 runs", small.statusline()),
+        ("statusline", "5 MB that has just grown, 10,000 runs", usual.statusline()),
+        ("statusline", "50 MB that has just grown, 100,000 runs", large.statusline()),
+        ("statusline", "one turn of 50 MB that has just grown", endless.statusline()),
+        ("statusline --wrap cat", "50 MB, 100,000 runs", large.statusline("--wrap", "cat")),
+        ("paceline.statusline()", "50 MB, 100,000 runs", large.call("statusline", "sys.stdin.read()")),
     ]
     yield from beside_numpy(cases, 9, at_most=1.5)
     unseen = cases[3][2]._replace(before=endless.forget_store)
     numpy, ours = time_in_turn(NUMPY._replace(before=endless.wait_for_learning), unseen, runs=5)
     endless.wait_for_learning()
-    yield row("`statusline`", "one turn of 50 MB, seen for the first time", ours, "`import numpy`", numpy, at_most=1.5)
+    yield row("statusline", "one turn of 50 MB, seen for the first time", ours, "import numpy", numpy, at_most=1.5)
     # The learning must not run beside the baseline, which it would slow.
     first = cases[2][2]._replace(before=lambda: forget_models(large.store))
     numpy, ours = time_in_turn(NUMPY._replace(before=large.wait_for_learning), first, runs=5)
     large.wait_for_learning()
-    yield row("`statusline`", "50 MB, 100,000 runs; it starts a learning", ours, "`import numpy`", numpy, at_most=1.5)
+    yield row("statusline", "50 MB, 100,000 runs; it starts a learning", ours, "import numpy", numpy, at_most=1.5)
 
 
 def etas(sessions: list[Session]) -> Iterator[Row]:
-    cases = [("`eta --elapsed`", "no history", Command([PACELINE, "eta", "--elapsed", 90]))]
+    cases = [("eta --elapsed", "no history", Command([PACELINE, "eta", "--elapsed", 90]))]
     for runs, session in zip(STORES, sessions, strict=True):
         cases.append(
             (
-                "`eta`",
+                "eta",
                 f"a turn that has just grown, {runs:,} runs",
                 session.command("eta")._replace(before=session.grow),
             )
         )
-    cases.append(("`paceline.eta()`", "10,000 runs, nothing new", sessions[1].call("eta", "")))
+    cases.append(("paceline.eta()", "10,000 runs, nothing new", sessions[1].call("eta", "")))
     yield from beside_numpy(cases, 3)
 
 
@@ -153,11 +153,11 @@ def ledger(entries: int) -> Session:
 
 
 def ledgers() -> Iterator[Row]:
-    cases = [("`estimate --record`", "no history", Command([PACELINE, "estimate", "--example", "--record"]))]
+    cases = [("estimate --record", "no history", Command([PACELINE, "estimate", "--example", "--record"]))]
     for entries in (100, 1_000, 10_000):
         session = ledger(entries)
         measured = session.command("score", "last", "--session", "live")
-        cases.append(("`score`", f"{entries:,} forecasts", session.command("score")))
-        cases.append(("`score --session`", f"{entries:,} forecasts, {10 * entries:,} runs", measured))
-    cases.append(("`paceline.score()`", "10,000 forecasts", session.call("score", "'last', actual='2h'")))
+        cases.append(("score", f"{entries:,} forecasts", session.command("score")))
+        cases.append(("score --session", f"{entries:,} forecasts, {10 * entries:,} runs", measured))
+    cases.append(("paceline.score()", "10,000 forecasts", session.call("score", "'last', actual='2h'")))
     yield from beside_numpy(cases, 3)

@@ -101,7 +101,7 @@ def compare(path):
 
 
 def call(name, path, **options):
-    return Command([PYTHON, "-c", f"from paceline.jobs.{name} import {name}; {name}({str(path)!r}, **{options})"])
+    return Command([PYTHON, "-c", f"from paceline import {name}; {name}({str(path)!r}, **{options})"])
 
 
 def duckdb(folder):
@@ -122,9 +122,9 @@ def aiperf(small):
     asked = report(lean(), "--by", "conversation,window", "--goodput", "ttft=5s,itl=50ms")
     usual, api, grouped, baseline = time_in_turn(report(lean()), call("report", lean()), asked, duckdb(lean()), runs=3)
     yield row("report", "AIPerf, 100,000 lean rows", usual, "DuckDB", baseline, **targets)
-    yield row("report()", "the same", api, "DuckDB", baseline, **targets)
-    yield row("report --by --goodput", "the same", grouped, "DuckDB", baseline)
-    yield beside_bare("report", "the same", usual, small, bare_pass(SHAPE, lean()))
+    yield row("report()", "AIPerf, 100,000 lean rows", api, "DuckDB", baseline, **targets)
+    yield row("report --by --goodput", "AIPerf, 100,000 lean rows", grouped, "DuckDB", baseline)
+    yield beside_bare("report", "AIPerf, 100,000 lean rows", usual, small, bare_pass(SHAPE, lean()))
     [large] = time_in_turn(report(lean(1_000_000)), runs=1)
     yield row("report", "AIPerf, 1,000,000 lean rows", large, "a tenth of the rows", usual, at_most=12)
     per_row = (large.peak_mb - usual.peak_mb) * 1e6 / 900_000
@@ -148,7 +148,7 @@ def other_shapes(small):
         ]
         tenth, ours = time_in_turn(*map(report, files), runs=2)
         yield beside_bare("report", f"{name}, {count:,} requests", ours, small, bare_pass(shape, files[1], runs=2))
-        yield row("report", "the same", ours, "a tenth of the requests", tenth, at_most=12)
+        yield row("report", f"{name}, {count:,} requests", ours, "a tenth of the requests", tenth, at_most=12)
 
 
 def comparisons(numpy):
@@ -158,7 +158,7 @@ def comparisons(numpy):
     yield row("compare", "1,000 compact results", many, "a tenth of them", usual, at_most=12)
     raw, api, baseline = time_in_turn(compare(lean()), call("compare", lean(), gpus=8), duckdb(lean()), runs=2)
     yield row("compare", "100,000 lean rows, with the bootstrap", raw, "DuckDB", baseline)
-    yield row("compare()", "the same", api, "DuckDB", baseline)
+    yield row("compare()", "100,000 lean rows, with the bootstrap", api, "DuckDB", baseline)
     [repeats] = time_in_turn(compare(made("results-sweep", partial(sweep, runs=100))), runs=2)
     yield row("compare", "100,000 rows in 100 runs", repeats, "DuckDB on one file", baseline)
     [large] = time_in_turn(compare(lean(1_000_000)), runs=1)

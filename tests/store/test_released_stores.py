@@ -8,10 +8,12 @@ from builders.transcripts import every_agent
 
 from paceline.store.database import store_path
 
+STORED = Path(__file__).parents[1] / "stored"
+
 
 def test_a_store_of_version_1_opens_with_its_records_labels_and_settings(home):
     store_path().parent.mkdir()
-    store_path().write_bytes(gzip.decompress(Path(__file__).with_name("version-1.sqlite.gz").read_bytes()))
+    store_path().write_bytes(gzip.decompress((STORED / "store-1.sqlite.gz").read_bytes()))
     history = stored()
     assert (len(history.requests), sum(history.outputs)) == (18, 250)
     assert [run.after.active_s for run in history.runs] == [9] * 7 + [10 + 600 + 5, 4]
