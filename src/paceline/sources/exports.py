@@ -65,15 +65,17 @@ def is_json_lines(path: StrPath) -> bool:
 def read_tables(path: StrPath, skipped: Skipped, batch_rows: int = BATCH_ROWS) -> Iterator[RequestTable]:
     """Batches of rows, each of a known `record`. A column that is empty throughout a batch is left out."""
     if is_json_lines(path):
-        lines = iter(Lines(path, ExportRow, skipped))
-        return json_tables(iter(lambda: list(islice(lines, batch_rows)), []), path, skipped)
+        return json_tables(Lines(path, ExportRow, skipped), path, skipped, batch_rows)
     read = _parquet if _start(path).startswith(_PARQUET) else csv_tables
     return _checked(read(path, skipped, batch_rows), path, skipped)
 
 
-def json_tables(batches: Iterable[list[Any]], path: StrPath, skipped: Skipped) -> Iterator[RequestTable]:
+def json_tables(
+    lines: Iterable[Any], path: StrPath, skipped: Skipped, batch_rows: int = BATCH_ROWS
+) -> Iterator[RequestTable]:
     """Likewise from lines that were decoded as `ExportRow`."""
-    return _checked(map(_transposed, filter(None, batches)), path, skipped)
+    rows = iter(lines)
+    return _checked(map(_transposed, iter(lambda: list(islice(rows, batch_rows)), [])), path, skipped)
 
 
 def _start(path: StrPath) -> bytes:

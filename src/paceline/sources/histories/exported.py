@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, get_args
 
@@ -52,8 +52,11 @@ class Reader(spans.Reader):
     def read(self, source: reader.Source, rows: Rows) -> None:
         """A file that is refused part-way adds nothing."""
         path, skipped = source.path, source.skipped
-        tables = json_tables(source.batches(ExportRow), path, skipped) if is_json_lines(path) else None
-        records = _records(tables or read_tables(path, skipped), path, skipped)
+        if is_json_lines(path):
+            tables = json_tables(chain.from_iterable(source.batches(ExportRow)), path, skipped)
+        else:
+            tables = read_tables(path, skipped)
+        records = _records(tables, path, skipped)
         rows.chunks += [(f"{record}s", _chunk(f"{record}s", table)) for record, table in records]
 
     def read_on_all_cores(self, source: reader.Source, rows: Rows) -> None:
