@@ -58,7 +58,7 @@ class Reader(reader.Reader):
         return [seen.unfinished for seen in self.sessions.values() if seen.unfinished]
 
     def read(self, source: reader.Source, rows: Rows) -> None:
-        self._take([self._changes(source.path, _ALL)], source, rows)
+        self._take([self._changes(source, _ALL)], source, rows)
 
     def read_on_all_cores(self, source: reader.Source, rows: Rows) -> None:
         if self.sessions:  # few will have changed
@@ -69,7 +69,7 @@ class Reader(reader.Reader):
         size = os.path.getsize(source.path)
         step = len(ids) // min(2 * (size // PAIR_BYTES + 1), MAX_WORKERS) + 1
         ranges = list(pairwise([_ALL[0], *ids[step::step], _ALL[1]]))
-        self._take(list(map_pieces(partial(self._changes, source.path), ranges, size)), source, rows)
+        self._take(list(map_pieces(partial(self._changes, source), ranges, size)), source, rows)
 
     def _take(self, changes: list[tuple[dict[str, Seen], Chunks]], source: reader.Source, rows: Rows) -> None:
         for sessions, chunks in changes:
@@ -80,10 +80,10 @@ class Reader(reader.Reader):
                 source.skipped.add(reason, source.path, count)
 
     @reader.without_collector()
-    def _changes(self, path: str, ids: _Range) -> tuple[dict[str, Seen], Chunks]:
+    def _changes(self, source: reader.Source, ids: _Range) -> tuple[dict[str, Seen], Chunks]:
         changed, rows = {}, Rows()
-        with _snapshot(path) as (db, tables):
-            states = _states(db, tables, ids)
+        with _snapshot(source.path) as (db, tables):
+            states = _states(db, tables, ids, source.resumable)
             for session, upgraded in _sessions(db, tables, states):
                 state, before = repr(states[session.id]), self.sessions.get(session.id)
                 if before is None or before.state != state:
@@ -117,10 +117,12 @@ def _snapshot(path: str) -> Iterator[tuple[sqlite3.Connection, set[str]]]:
         raise Refused(f"{path}: OpenCode changed its database while it was being read")
 
 
-def _states(db: sqlite3.Connection, tables: set[str], ids: _Range) -> dict[str, dict[str, Any]]:
+def _states(db: sqlite3.Connection, tables: set[str], ids: _Range, resumable: bool) -> dict[str, dict[str, Any]]:
+    """Only a later reading needs the times, for which every row is fetched. An index gives the counts."""
+    summary = "count(*), total(time_updated)" if resumable else "count(*)"
     states: dict[str, dict[str, Any]] = {}
     for table in filter(tables.__contains__, _CONTENT):
-        query = f"SELECT session_id, count(*), total(time_updated) FROM {table}"
+        query = f"SELECT session_id, {summary} FROM {table}"
         for session, *state in db.execute(f"{query} WHERE session_id >= ? AND session_id < ? GROUP BY 1", ids):
             states.setdefault(str(session), {})[table] = state
     return states

@@ -22,6 +22,8 @@ class Source:
         self.path = path
         self.offset = offset
         self.stop = stop
+        self.resumable = True
+        """Whether a later reading may carry on from this one."""
         self.skipped = Skipped()
         self.pending: str | None = None
         """Why the file's end cannot be used. Unlike `skipped`, it does not add up over readings."""

@@ -111,6 +111,7 @@ def _read_piece(tasks: list[Task], resumable: bool, on_all_cores: bool = False) 
         requests, runs = len(rows.requests), len(rows.runs)
         try:
             reader, source, counts, prefix = _resume(file, bookmark)
+            source.resumable = resumable
             (reader.read_on_all_cores if on_all_cores else reader.read)(source, rows)
             if resumable:
                 progress.append(_progress(file, reader, source, counts, prefix))
