@@ -30,6 +30,15 @@ from harness import (
 CCUSAGE = "ccusage@20.0.24"
 SCRATCH = WORK / "history-scratch"
 SOURCES = "paceline.sources.histories"
+READ_TABLES = """
+import sys
+from paceline.jobs.histories.history import load_tables
+from paceline.jobs.histories.report_histories import COLUMNS
+from paceline.problems import Skipped
+from paceline.sources.registry import find
+
+load_tables(find(sys.argv[1:], Skipped())["histories"], Skipped(), columns=COLUMNS)
+"""
 _turn_numbers = itertools.count(0xF000)
 
 
@@ -98,6 +107,12 @@ def against_bare(input: str, ours: Timing, bare: Timing, agent: str = "claude-co
     return beside_bare("report PATH", input, ours, reported(small), bare)
 
 
+def reader_alone(input: str, large: Path, small: Path, bare: Timing) -> Row:
+    """From files to the merged tables that `report` uses, with no prices and no figures."""
+    ours, start_up = time_in_turn(*(Command([PYTHON, "-c", READ_TABLES, path]) for path in (large, small)), runs=3)
+    return beside_bare("read into tables", input, ours, start_up, bare)
+
+
 def readers() -> Iterator[Row]:
     for agent, count, shape in (
         ("codex", 12, "codex_lines:Line"),
@@ -115,6 +130,8 @@ def readers() -> Iterator[Row]:
             script = [PYTHON, ROOT / "benchmarks/bare_opencode.py", next(large.rglob("*.db"))]
             bare = Timing(float(subprocess.check_output(script)), 0)
         yield against_bare(input, ours, bare, agent)
+        if agent == "opencode":
+            yield reader_alone(input, large, inputs.opencode(1), bare)
         yield row("report PATH", input, ours, "a tenth of it", reported(usual), at_most=12)
     for shape, words in (("plain", "one file"), ("long", "lines of 8 MB"), ("gzip", "one gzip file")):
         home = inputs.one_transcript(300, shape)

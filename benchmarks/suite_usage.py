@@ -21,6 +21,7 @@ from harness import (
     run_once,
     time_in_turn,
 )
+from suite_histories import reader_alone
 
 SIZES = {"small": 300, "usual": 20_000, "ten times": 200_000}
 """Requests. There is a run for every five and a session for every fifty."""
@@ -112,5 +113,8 @@ def rows() -> Iterator[Row]:
     ):
         bare = bare_pass(shape, homes["ten times"] / path)
         yield beside_bare(job, labels["ten times"], timings["ten times"][job], timings["small"][job], bare)
+        if path == "work.jsonl":
+            input = f"an export, jsonl, {labels['ten times']}"
+            yield reader_alone(input, homes["ten times"] / path, homes["small"] / path, bare)
     every_agent = Command([PACELINE, "install", "--yes", "--harness", "claude-code,codex,gemini-cli,opencode,cline"])
     yield beside("install", "five agents", every_agent, "import numpy", Command(IMPORT_NUMPY))

@@ -14,7 +14,7 @@ from paceline.sources.registry import Found
 from paceline.tables import REQUEST_COLUMNS, RequestTable
 from paceline.words.moments import parse_zone
 
-_COLUMNS = [name for name in REQUEST_COLUMNS if name not in ("id", "run")]
+COLUMNS = [name for name in REQUEST_COLUMNS if name not in ("id", "run")]
 _SYNONYMS = {"agent": "harness", "daily": "day", "date": "day", "weekly": "week", "monthly": "month"}
 
 
@@ -27,7 +27,7 @@ def report_histories(found: Found | None, options: ReportOptions, skipped: Skipp
         skipped,
         idle_cap_s=options.idle_cap_s,
         kind_map=options.kind_map,
-        columns=_COLUMNS,
+        columns=COLUMNS,
         meanwhile=load_price_list,
     )
     work = Work(requests, RequestTable(len(runs["active_s"]), runs), limits)
