@@ -29,6 +29,11 @@ def test_rows_are_picked_by_label():
     assert table.take(np.array([2, 0])).values("model") == ["b", "a"]
 
 
+def test_only_the_named_columns_are_kept():
+    table = RequestTable.of([Request(model="a", output_tokens=1)]).only(["model", "input_tokens"])
+    assert list(table.records()) == [Request(model="a")]
+
+
 def test_a_misspelt_column_is_an_error_and_not_unknown():
     with pytest.raises(KeyError):
         RequestTable.of([Request()]).ints("outptu_tokens")

@@ -1,6 +1,6 @@
 """Many requests as NumPy columns."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
@@ -29,9 +29,9 @@ class Labels(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[str | None]) -> "Labels":
+        if values and values[0] == values[-1] and values.count(values[0]) == len(values):
+            return cls(np.zeros(len(values), np.int32), [values[0]])
         index = {name: code for code, name in enumerate(dict.fromkeys(values))}
-        if len(index) == 1:
-            return cls(np.zeros(len(values), np.int32), list(index))
         return cls(np.fromiter(map(index.__getitem__, values), np.int32, len(values)), list(index))
 
     def among(self, *wanted: str | None) -> Mask:
@@ -107,6 +107,10 @@ class RequestTable:
         if not isinstance(column, Labels):
             raise TypeError(f"{name} is not a text column")
         return column
+
+    def only(self, names: Container[str]) -> "RequestTable":
+        """Without its other columns, which `take` then need not copy."""
+        return RequestTable(self.length, {name: column for name, column in self.columns.items() if name in names})
 
     def take(self, rows: Mask | NDArray[np.intp]) -> "RequestTable":
         index = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows

@@ -149,11 +149,9 @@ def _hashed(names: list[str]) -> Ints:
 
 def _solved_again(calls: RequestTable) -> Mask:
     """A resumed run appends a new session for a problem that it does over, and keeps only that one's answer."""
-    sample = np.stack(
-        [calls.ints("repeat"), calls.ints("problem"), calls.labels("benchmark").codes, calls.ints("file")]
-    )
+    sample = calls.ints("repeat"), calls.ints("problem"), calls.labels("benchmark").codes, calls.ints("file")
     order = np.lexsort(sample)
-    last = np.flatnonzero(np.diff(sample[:, order], append=-1).any(axis=0))
+    last = np.flatnonzero(np.any([np.diff(part[order], append=-1) != 0 for part in sample], axis=0))
     sessions = calls.ints("session")[order]
     superseded = np.zeros(len(calls), np.bool_)
     superseded[order] = sessions != np.repeat(sessions[last], np.diff(last, prepend=-1))
