@@ -109,6 +109,8 @@ GOOD, BAD = (
     {"prompt": 0, "status": 503, "error": "HTTP 503", "input_tokens": None, "output_tokens": None},
 )
 
+KEY, NEARLY_THAT_KEY = {"key": "abcdefabcdefab01"}, {"key": "abcdefabcdefab02"}
+
 
 def named(name, **more):
     return GOOD | {"sample": digest(name), **more}
@@ -133,6 +135,8 @@ def named(name, **more):
         ([[named("a")], [named("b")]], {"repeats": 1}, (2, 0, 0)),
         ([[named("a"), named("a", prompt=1)]], {}, (2, 0, 0)),
         ([[BAD]], {}, (0, 0, 1)),
+        ([[GOOD | KEY], [BAD | NEARLY_THAT_KEY]], {}, (1, 0, 1)),
+        ([[GOOD | KEY, GOOD | KEY, GOOD | NEARLY_THAT_KEY | {"attempt": 1}]], {}, (3, 0, 0)),
     ],
 )
 def test_failures_sdk_retries_and_named_samples(tmp_path, allocations, options, expected):

@@ -12,6 +12,7 @@ from paceline.problems import Refused, Skipped
 from paceline.sources.registry import Found
 from paceline.sources.traffic import JOURNAL
 from paceline.sources.traffic.gather import read_recordings
+from paceline.tables import REQUEST_COLUMNS
 
 
 def report_traffic(
@@ -36,9 +37,10 @@ def report_traffic(
 
 
 def reported(traffic: Traffic, by: Sequence[str] = (), prices: StrPath | None = None) -> TrafficReport:
-    requests = requests_of(traffic)
-    good = requests.labels("error").among(None)
-    priced = price_requests(requests if good.all() else requests.take(good), prices)
+    calls = traffic.calls.only(REQUEST_COLUMNS)
+    good = calls.labels("error").among(None)
+    priced = price_requests(calls if good.all() else calls.take(good), prices)
+    requests = requests_of(traffic)  # only now, since pricing needs the most memory
     by = by or (["benchmark"] if "benchmark" in requests.columns else [])
     if not by and len({*requests.labels("model").names} - {None}) > 1:
         by = ["model"]

@@ -102,7 +102,7 @@ def _failed_in_vain(
     chosen: Mask, good: Mask, keys: Ints, rank: Ints, samples: int, allocation: Ints | None = None
 ) -> Ints:
     """Failures, never tried again, of a request that already had all its samples (in an earlier allocation)."""
-    every = ByKey(chosen & np.isin(keys, keys[chosen & ~good]), keys, rank)
+    every = ByKey(chosen & _akin(keys, chosen & ~good), keys, rank)
     lasts = every.starts + every.sizes - 1
     counted = good
     if allocation is not None:
@@ -111,13 +111,19 @@ def _failed_in_vain(
     return every.rows[lasts[~good[every.rows[lasts]] & (every.earlier(counted)[lasts] >= samples)]]
 
 
+def _akin(keys: Ints, marked: Mask) -> Mask:
+    """Every row with the key of a marked one, and all rows of a few more keys: to be exact would take a sort."""
+    endings = keys & 0xFFFFF
+    return np.isin(endings, endings[marked], kind="table")
+
+
 def _never_got(calls: RequestTable, plain: Mask, good: Mask, keys: Ints) -> Mask:
     """Successes that did not reach the client, and that a later success replaced."""
     replaced = np.zeros(len(calls), np.bool_)
     doubtful = plain & ((calls.ints("attempt") > 0) | (calls.ints("undelivered") > 0))
     if not doubtful.any():
         return replaced
-    every = ByKey(plain & np.isin(keys, keys[doubtful]), keys, calls.ints("start_ns"))
+    every = ByKey(plain & _akin(keys, doubtful), keys, calls.ints("start_ns"))
     columns = [calls.ints(name)[every.rows] for name in ("process", "attempt", "undelivered", "status")]
     rows = zip(*(c.tolist() for c in (every.rows, every.group, good[every.rows], *columns)), strict=True)
     current = -1

@@ -84,8 +84,7 @@ def requests_of(traffic: Traffic) -> RequestTable:
     latency = np.where((starts >= 0) & (ends >= 0), (ends - starts) / NS_PER_S, np.nan)
     ttft = np.where(firsts >= 0, firsts / NS_PER_S, np.nan)
     gaps = _answer_lengths(calls) - 1
-    kept = (*REQUEST_COLUMNS, "allocation", "choices", "benchmark")
-    columns = {name: column for name, column in calls.columns.items() if name in kept}
+    columns = calls.only([*REQUEST_COLUMNS, "allocation", "choices", "benchmark"]).columns
     timing = {"latency_s": latency, "ttft_s": ttft, "itl_s": (latency - ttft) / np.where(gaps > 0, gaps, np.nan)}
     return RequestTable(len(calls), {**columns, **timing, "retry": traffic.retry.astype(np.int64)})
 
@@ -113,7 +112,7 @@ def traffic_report(traffic: Traffic, requests: RequestTable, priced: Priced, by:
         name=recording.name,
         format=recording.format,
         totals=added([totals_of(samples), _carried_totals(old)]),
-        retry_totals=totals_of(requests.take(traffic.retry & good)),
+        retry_totals=totals_of(requests.only(KINDS).take(traffic.retry & good)),
         cost=cost,
         retry_cost_usd=_known_dollars(usd[traffic.retry]),
         request_metrics=metrics,
@@ -174,10 +173,10 @@ def _allocations(traffic: Traffic) -> list[AllocationFigures]:
 def _groups(traffic: Traffic, requests: RequestTable, good: Mask, usd: Floats, by: Sequence[str]) -> list[TrafficGroup]:
     nameless = Labels(np.zeros(len(requests), np.int32), [None])
     groups = Groups([requests.labels(name) if name in requests.columns else nameless for name in by])
-    needed = {name: requests.column(name) for name in (*KINDS, "latency_s", "choices")}
+    needed = requests.only([*KINDS, "latency_s", "choices"])
     figures = []
     for key, rows in zip(groups.keys, groups.members(), strict=True):
-        samples = RequestTable(len(requests), needed).take(rows[traffic.sample[rows]])
+        samples = needed.take(rows[traffic.sample[rows]])
         totals, known = totals_of(samples), int((samples.ints("output_tokens") >= 0).sum())
         retries, paid = int(traffic.retry[rows].sum()), usd[rows[good[rows]]]
         figures.append(
