@@ -39,6 +39,16 @@ NEMO = {"0.3.0": ("3.12", 2), "0.2.8": ("3.12", 15)}
 CORES = sorted(os.sched_getaffinity(0))
 SIZES = (10_000, 100_000, 1_000_000)
 ROUNDS = 3
+READ = """
+import sys
+from paceline.problems import Skipped
+from paceline.sources.registry import find
+from paceline.sources.traffic.gather import read_recordings
+
+skipped = Skipped()
+read_recordings(find(sys.argv[1:], skipped)["traffic"], skipped)
+"""
+"""The part of `report` that turns files into recordings."""
 
 
 def rows() -> Iterator[Row]:
@@ -207,9 +217,10 @@ def reading() -> Iterator[Row]:
             beside = "a tenth of it" if smaller is not tiny else "10 calls"
             yield row("report", f"{name}, {size:,} calls", timing, beside, smaller, at_most=12)
         if shape:
-            yield beside_bare(
-                "report", f"{name}, {sizes[-1]:,} calls", timings[-1], tiny, bare_pass(shape, folders[-1])
-            )
+            label, bare = f"{name}, {sizes[-1]:,} calls", bare_pass(shape, folders[-1])
+            yield beside_bare("report", label, timings[-1], tiny, bare)
+            start_up, read = time_in_turn(*(Command([PYTHON, "-c", READ, folders[i]]) for i in (0, -1)), runs=3)
+            yield beside_bare("report, reading alone", label, read, start_up, bare)
     with tempfile.TemporaryDirectory() as out:
         words = [PACELINE, "proxy", "--rebuild", "--metrics-file", f"{out}/metrics.json", "--state"]
         small, large = time_in_turn(*(Command([*words, journal(size)]) for size in SIZES[:2]), runs=2)
