@@ -48,7 +48,8 @@ import os, signal, sys, time, urllib.request
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", b"{}").read()
 print("waiting", flush=True)
-time.sleep(60)
+for _ in range(600):  # Python 3.14 can sleep through a signal that came just before
+    time.sleep(0.1)
 """
 
 
@@ -205,7 +206,8 @@ heard = []
 signal.signal(signal.SIGINT, lambda *_: (heard.append(1), print("heard", flush=True)))
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(len(heard)))
 print("waiting", flush=True)
-time.sleep(60)
+for _ in range(600):  # Python 3.14 can sleep through a signal that came just before
+    time.sleep(0.1)
 """
 
 

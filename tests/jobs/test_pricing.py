@@ -142,7 +142,7 @@ def test_own_prices_cover_tiers_and_long_prompts_and_replace_the_default_file(ho
         ('{"m": {"input": "3 €", "output": 2}}', "not a price in US dollars"),
         ('{"m": {"input": 1, "input": 3, "output": 2}}', "given twice"),
         ('{"m": {"input": 1, "output": 2, "above_tokens": 9}}', "for shorter prompts"),
-        ('{"m": {"input": 1,\n}}', "p:2:1: not valid JSON"),
+        ('{"m": {"input":\n}}', "p:2:1: not valid JSON"),
         ('{"m": 3}', "write prices as"),
         ("[" * 100_000, "not valid JSON"),
         ("model;input;output\nm;1,250;2\n", "p:2: input: the comma in 1,250 can be read two ways"),

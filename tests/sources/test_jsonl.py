@@ -1,6 +1,7 @@
 import gzip
 import json
 import sys
+import zlib
 
 import pytest
 from hypothesis import given
@@ -67,7 +68,7 @@ def test_every_line_is_in_exactly_one_span(tmp_path_factory, lengths, span_bytes
         (b'{"n":7,"te', None, "line is not valid JSON"),
         (b"[7]", None, "line is JSON of an unexpected shape"),
         pytest.param(
-            b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}", None, "line is JSON nested too deeply", id="deep"
+            b'{"a":' + b"[" * 1_000_000 + b"]" * 1_000_000 + b"}", None, "line is JSON nested too deeply", id="deep"
         ),
     ],
 )
@@ -95,12 +96,15 @@ def test_a_growing_file_gives_each_line_once_wherever_it_was_cut(tmp_path_factor
     assert (seen, skipped.counts) == ([0, 1, 2, 3, 4], {})
 
 
-@pytest.mark.parametrize(("suffix", "pack"), [(".gz", gzip.compress), (".zst", zstd.compress)])
-def test_compressed_files_are_read_and_a_cut_one_keeps_its_start(tmp_path, suffix, pack):
+@pytest.mark.parametrize(
+    ("suffix", "pack", "unpacker"),
+    [(".gz", gzip.compress, lambda: zlib.decompressobj(31)), (".zst", zstd.compress, zstd.ZstdDecompressor)],
+)
+def test_compressed_files_are_read_and_a_cut_one_keeps_its_start(tmp_path, suffix, pack, unpacker):
     path, packed = tmp_path / f"a.jsonl{suffix}", pack(numbered(100_000))
     assert [row.n for row in read(path, packed)[0]] == list(range(100_000))
     rows, skipped = read(path, packed[: len(packed) // 2])
-    assert len(rows) > 10_000
+    assert len(rows) == unpacker().decompress(packed[: len(packed) // 2]).count(b"\n") > 10_000
     assert [row.n for row in rows] == list(range(len(rows)))
     assert skipped.counts == {"damaged end of a compressed file": 1}
 

@@ -89,7 +89,7 @@ class Lines(Generic[T]):
                 whole = block.rfind(b"\n") + 1
                 try:
                     rest = stream.readline(MAX_LINE_BYTES)
-                except DamagedArchive:
+                except Exception:  # damage: keep the lines before it. `open_bytes` then names the fault
                     yield block[:whole]
                     raise
                 size = min(max(size, 16 * len(rest)), MAX_BLOCK_BYTES)

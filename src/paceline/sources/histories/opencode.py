@@ -104,7 +104,7 @@ def _snapshot(path: str) -> Iterator[tuple[sqlite3.Connection, set[str]]]:
         changed_ns = os.fstat(file.fileno()).st_mtime_ns
     address = f"{Path(path).as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
     try:
-        with closing(sqlite3.connect(address, WAIT_S, uri=True)) as db:
+        with closing(sqlite3.connect(address, timeout=WAIT_S, uri=True)) as db:
             db.execute("BEGIN")
             tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
             if not tables & {"message", "session_message"}:
