@@ -107,7 +107,7 @@ def grouped_percentiles(values: Floats, groups: NDArray[Any], count: int, percen
 
 
 def inverted_summary(seconds_per_token: Floats) -> Summary:
-    """Summarise in tokens a second, keeping P90 the slow tail."""
+    """As rates. Each percentile is taken first and inverted after, so a higher one is slower."""
     if not len(seconds_per_token):
         return {}
     rates = {name: 1 / value for name, value in _location(seconds_per_token).items()}

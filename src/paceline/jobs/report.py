@@ -35,8 +35,8 @@ def report(
 ) -> Report:
     """Tokens, cost, latency and durations of benchmark results, recorded traffic or agent histories.
 
-    With paths it reads only those and stores nothing. With none it brings the store up to date from
-    this user's agents and reports on that. The options are those of the command.
+    Given paths are read as they are, and the store is left alone. Without any, the report covers the
+    store, after this user's new history has been added. The options are those of the command.
     """
     options = ReportOptions(
         by=[name.lower() for name in listed(by)],

@@ -15,7 +15,7 @@ from paceline.render.charts import Spec
 from paceline.render.terminal import counted, figure, paragraphs, percent, shown
 
 _SPLITS = {
-    TIME: f"A session belongs to the week of its first run. Each week with {MIN_TRAINING_RUNS} completed runs before "
+    TIME: f"Sessions are dated by their first run. Each week with {MIN_TRAINING_RUNS} completed runs before "
     "it is forecast from the earlier sessions of every harness.",
     POOLED: "The same folds, with the runs of every harness scored.",
     WITHOUT_LARGEST: "The time split's forecasts, less those of the largest project.",
@@ -116,7 +116,7 @@ def _selection(result: UnitBacktest) -> Iterator[str]:
     yield "### Selection"
     first, *others = result.selections
     yield (
-        "The lowest pinball loss by session wins, and a tie within the 95% interval goes to the simpler candidate. "
+        "The simplest candidate wins whose loss by session cannot be told, at 95%, from the lowest. "
         f"On the in-session track, which is how forecasts are used, **{verdict(first)}**. Paceline ships {METHOD}. "
         "For the record:"
     )
