@@ -23,7 +23,7 @@ def coverage_chart(result: UnitBacktest) -> Spec:
     x = {
         "type": "quantitative",
         "scale": {"zero": False},
-        "axis": {"format": ".0%"},
+        "axis": {"format": ".0%", "tickCount": 7},
         "title": "Runs that ended in time",
     }
     colour = {"field": "quantile", "title": None}

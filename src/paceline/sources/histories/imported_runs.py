@@ -1,7 +1,7 @@
 """Finds agentpace's rows that describe runs which are also here from transcripts.
 
-Its session hashes cannot be traced, so two runs are one if harness, week, model family and tool
-calls agree and their durations are within two seconds.
+Its session hashes cannot be traced, so a row is matched to a local run by what both record: agent, week,
+model family, number of tool calls, and a duration that may differ by two seconds.
 """
 
 from collections import defaultdict
