@@ -17,6 +17,7 @@ WORK = Path(os.environ.get("PACELINE_BENCH_DIR", ROOT / ".bench"))
 
 PYTHON = sys.executable
 PACELINE = str(Path(PYTHON).with_name("paceline"))
+RECORDS = "aiperf_artifacts/profile_export.jsonl"
 IMPORT_NUMPY = (PYTHON, "-c", "import numpy")
 
 
@@ -124,3 +125,13 @@ def beside_bare(job: str, input: str, ours: Timing, start_up: Timing, bare: Timi
     label = f"bare msgspec, {bare.seconds:.3f} s (start-up aside)"
     ratio = (ours.seconds - start_up.seconds) / bare.seconds
     return Row(job, input, f"{ours.seconds:.3f} s", ours.peak_mb, label, ratio, at_most)
+
+
+def duckdb(folder: Path) -> Command:
+    """The baseline for an AIPerf workload."""
+    return Command([PYTHON, SHARED / "tools/duckdb_baseline.py", folder / RECORDS])
+
+
+def memory_per_row(job: str, usual: Timing, large: Timing, added_rows: int) -> Row:
+    per_row = (large.peak_mb - usual.peak_mb) * 1e6 / added_rows
+    return Row(job, "memory for each row added", f"{per_row:.0f} bytes", None, "200 bytes", per_row / 200, 1)

@@ -13,11 +13,12 @@ from harness import (
     SHARED,
     WORK,
     Command,
-    Row,
     bare_pass,
     beside,
     beside_bare,
+    duckdb,
     made,
+    memory_per_row,
     row,
     run_once,
     time_in_turn,
@@ -28,7 +29,6 @@ from msgspec import Struct
 SMALL = SHARED / "data/aiperf/mock-013-vllm"
 REAL = SHARED / "data/aiperf/real-agentx-kimi-mi355x-c1"
 EXPORT = "aiperf_artifacts/server_metrics_export.json"
-RECORDS = "aiperf_artifacts/profile_export.jsonl"
 TRACES = "datasets--semianalysisai--cc-traces-weka-made/snapshots/0"
 
 
@@ -99,10 +99,6 @@ def aggregate(folder, *flags):
     return Command([PACELINE, "aggregate", *flags], variables | {"RESULT_DIR": folder, "AGENTIC_OUTPUT_DIR": WORK})
 
 
-def duckdb(folder):
-    return Command([PYTHON, SHARED / "tools/duckdb_baseline.py", folder / RECORDS])
-
-
 def rows():
     numpy = Command(IMPORT_NUMPY)
     full, lean = workload("aiperf", "--rows", 20_000), workload("aiperf", "--rows", 100_000, "--lean")
@@ -129,8 +125,7 @@ def records(numpy, full, lean):
     )
     [large] = time_in_turn(aggregate(workload("aiperf", "--rows", 1_000_000, "--lean")), runs=1)
     yield row("aggregate", "1,000,000 lean rows", large, "a tenth of the rows", usual, at_most=11)
-    per_row = (large.peak_mb - usual.peak_mb) * 1e6 / 900_000
-    yield Row("aggregate", "memory for each row added", f"{per_row:.0f} bytes", None, "200 bytes", per_row / 200, 1)
+    yield memory_per_row("aggregate", usual, large, 900_000)
 
 
 def server_side():

@@ -12,21 +12,22 @@ from harness import (
     IMPORT_NUMPY,
     PACELINE,
     PYTHON,
+    RECORDS,
     ROOT,
     SHARED,
     Command,
-    Row,
     bare_pass,
     beside,
     beside_bare,
+    duckdb,
     made,
+    memory_per_row,
     row,
     time_in_turn,
     workload,
 )
 
 CASES = SHARED / "data/aiperf"
-RECORDS = "aiperf_artifacts/profile_export.jsonl"
 SOURCES = "paceline.sources.benchmarks"
 SHAPE = f"{SOURCES}.aiperf:_Record"
 
@@ -104,10 +105,6 @@ def call(name, path, **options):
     return Command([PYTHON, "-c", f"from paceline import {name}; {name}({str(path)!r}, **{options})"])
 
 
-def duckdb(folder):
-    return Command([PYTHON, SHARED / "tools/duckdb_baseline.py", folder / RECORDS])
-
-
 def rows():
     small, numpy = time_in_turn(report(ROOT / "examples/aiperf"), Command(IMPORT_NUMPY))
     yield row("report", "the example", small, "import numpy", numpy)
@@ -127,8 +124,7 @@ def aiperf(small):
     yield beside_bare("report", "AIPerf, 100,000 lean rows", usual, small, bare_pass(SHAPE, lean()))
     [large] = time_in_turn(report(lean(1_000_000)), runs=1)
     yield row("report", "AIPerf, 1,000,000 lean rows", large, "a tenth of the rows", usual, at_most=12)
-    per_row = (large.peak_mb - usual.peak_mb) * 1e6 / 900_000
-    yield Row("report", "memory for each row added", f"{per_row:.0f} bytes", None, "200 bytes", per_row / 200, 1)
+    yield memory_per_row("report", usual, large, 900_000)
 
 
 def other_shapes(small):

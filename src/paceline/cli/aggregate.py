@@ -4,11 +4,10 @@ It reads AgentX's environment variables, and each has a flag that overrides it: 
 RESULT_DIR, and so on. As in AgentX, refused input exits 1 and leaves an earlier result untouched.
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from paceline.cli.output import add_json_flag, remark
+from paceline.cli.output import add_json_flag, remark, warn
 from paceline.jobs.benchmarks.agentx_variables import GROUPS, VARIABLES, flag_of
 from paceline.problems import Refused
 
@@ -30,7 +29,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from paceline.jobs.benchmarks.aggregate import aggregate
     from paceline.render.aggregate import aggregate_text
-    from paceline.render.terminal import skipped_block
 
     try:
         aggregated = aggregate(**{name: getattr(args, name) for name in VARIABLES})
@@ -38,8 +36,5 @@ def run(args: Namespace) -> int:
         remark(refusal)
         return 1
     print(aggregated.text() if args.json else aggregate_text(aggregated), flush=True)
-    for note in aggregated.notes:
-        remark(f"warning: {note}")
-    if aggregated.skipped:
-        print(skipped_block(aggregated.skipped, aggregated.skipped_first_at), file=sys.stderr)
+    warn(aggregated.notes, aggregated.skipped, aggregated.skipped_first_at)
     return 0

@@ -12,7 +12,7 @@ Exit 0: all passed. 1: a check failed, or its figure or result is absent. 2: bad
 import sys
 from argparse import ArgumentParser, Namespace
 
-from paceline.cli.output import add_json_flag, answer, remark
+from paceline.cli.output import add_json_flag, answer, warn
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from paceline.jobs.benchmarks.gate import gate
-    from paceline.render.terminal import shown, skipped_block
+    from paceline.render.terminal import shown
 
     options = ("failed_request_threshold", "at_most", "at_least", "baseline", "gpus")
     verdict = gate(args.path, **{name: getattr(args, name) for name in options})
@@ -49,8 +49,5 @@ def run(args: Namespace) -> int:
             print(line, flush=True)
     if args.json:
         answer(args, verdict, str)
-    for note in verdict.notes:
-        remark(f"warning: {note}")
-    if verdict.skipped:
-        print(skipped_block(verdict.skipped, verdict.skipped_first_at), file=sys.stderr)
+    warn(verdict.notes, verdict.skipped, verdict.skipped_first_at)
     return 0 if verdict.passed else 1

@@ -2,10 +2,10 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from paceline.render.terminal import shown
+from paceline.render.terminal import shown, skipped_block
 
 T = TypeVar("T")
 
@@ -31,3 +31,11 @@ def answer(args: Namespace, result: T, as_text: Callable[[T], str]) -> None:
 
 def remark(message: object) -> None:
     print(f"paceline: {shown(message)}", file=sys.stderr)
+
+
+def warn(notes: Sequence[str], skipped: Mapping[str, int], first_at: Mapping[str, str]) -> None:
+    """For the commands whose standard output CI reads."""
+    for note in notes:
+        remark(f"warning: {note}")
+    if skipped:
+        print(skipped_block(skipped, first_at), file=sys.stderr)
