@@ -1,10 +1,9 @@
 """Time left for the terminal."""
 
-import re
-
 from paceline.jobs.forecasts.eta import Eta, RunEta
 from paceline.render.estimate import source_sentence, warnings_block
 from paceline.render.limits import limit_row, window_name
+from paceline.render.paths import path_parts
 from paceline.render.ranges import chance_text, range_text, rough
 from paceline.render.remarks import short
 from paceline.render.terminal import ABSENT, paragraphs, skipped_block, table
@@ -64,4 +63,4 @@ def _name(run: RunEta) -> str:
 
 
 def _folder(run: RunEta) -> str:
-    return short(re.split(r"[/\\]", (run.work.project or "").rstrip("/\\"))[-1] or ABSENT, 16)
+    return short(path_parts(run.work.project or "")[-1] or ABSENT, 16)

@@ -26,6 +26,11 @@ def test_an_elapsed_time_needs_no_history(cli):
     assert "Time left  P50" in cli("eta", "--elapsed", "0").out
 
 
+@pytest.mark.parametrize(("project", "name"), [("/src/shop/", "shop"), ("</script><b>", "</script><b>")])
+def test_a_project_is_shown_by_its_whole_last_name(cli, project, name):
+    assert f"turn in {name}\n" in cli("eta", "--elapsed", "60", "--project", project).out
+
+
 @given(st.floats(0, 3e9), st.sampled_from(["turn", "subagent"]))
 def test_time_is_left_however_long_it_has_lasted(elapsed, unit):
     left = eta(elapsed, unit=unit).remaining
