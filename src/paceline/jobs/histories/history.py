@@ -81,6 +81,10 @@ def stored_tables(db: sqlite3.Connection, columns: Collection[str], chosen_setti
     return tables_of(merged, chosen_settings or settings(db), labels(db), columns)
 
 
+def run_table(runs: RunColumns) -> RequestTable:
+    return RequestTable(len(runs["active_s"]), runs)
+
+
 def merged_store(db: sqlite3.Connection, types: list[str]) -> Merged:
     chunks, last = load_chunks(db, types)
     with intact():

@@ -2,7 +2,7 @@
 
 import time
 
-from paceline.jobs.histories.history import load_tables
+from paceline.jobs.histories.history import load_tables, run_table
 from paceline.jobs.histories.work_filters import chosen, span_of
 from paceline.jobs.pricing import load_price_list, price_requests
 from paceline.jobs.report_options import ReportOptions
@@ -11,7 +11,7 @@ from paceline.metrics.histories.history_report import KEYS, HistoryReport, histo
 from paceline.metrics.histories.periods import BLOCK_NS, find_blocks
 from paceline.problems import Refused, Skipped
 from paceline.sources.registry import Found
-from paceline.tables import REQUEST_COLUMNS, RequestTable
+from paceline.tables import REQUEST_COLUMNS
 from paceline.words.moments import parse_zone
 
 COLUMNS = [name for name in REQUEST_COLUMNS if name not in ("id", "run")]
@@ -30,7 +30,7 @@ def report_histories(found: Found | None, options: ReportOptions, skipped: Skipp
         columns=COLUMNS,
         meanwhile=load_price_list,
     )
-    work = Work(requests, RequestTable(len(runs["active_s"]), runs), limits)
+    work = Work(requests, run_table(runs), limits)
     if not len(work.times):
         causes = "".join(f"; {reason} at {place}" for reason, place in list(skipped.first_at.items())[:1])
         raise Refused(

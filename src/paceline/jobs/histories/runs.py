@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from paceline.files import StrPath
-from paceline.jobs.histories.history import RunColumns, load_tables, run_records, taken
+from paceline.jobs.histories.history import load_tables, run_records, run_table, taken
 from paceline.jobs.histories.run_choices import one_of, source_named
 from paceline.jobs.typed_lists import listed
 from paceline.metrics.histories.stored_runs import RunList
@@ -31,14 +31,13 @@ def runs(
     skipped = Skipped()
     found = find(paths, skipped, ["histories"]).get("histories")
     columns = load_tables(found, skipped, idle_cap_s=idle_cap_s, kind_map=kind_map, columns=["output_tokens"]).runs
-    rows = np.flatnonzero(matching(columns, unit, harness, session))
+    rows = np.flatnonzero(matching(run_table(columns), unit, harness, session))
     latest = rows if limit is None else rows[max(len(rows) - limit, 0) :]
     return RunList(run_records(taken(columns, latest)), len(rows), skipped.counts, skipped.first_at)
 
 
-def matching(columns: RunColumns, unit: str | None, harness: str | Sequence[str] | None, session: str | None) -> Mask:
+def matching(table: RequestTable, unit: str | None, harness: str | Sequence[str] | None, session: str | None) -> Mask:
     """`session` is the start of an id."""
-    table = RequestTable(len(columns["active_s"]), columns)
     rows = np.ones(len(table), np.bool_)
     if unit is not None:
         rows &= table.labels("unit").among(one_of(unit.replace("-", ""), get_args(Unit), "unit"))

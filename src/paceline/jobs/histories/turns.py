@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from paceline.files import StrPath
-from paceline.jobs.histories.history import load_tables
+from paceline.jobs.histories.history import load_tables, run_table
 from paceline.jobs.histories.runs import matching
 from paceline.metrics.histories.stored_runs import Turns, waits_between
 from paceline.problems import Refused, Skipped
 from paceline.sources.registry import find
-from paceline.tables import RequestTable
 
 
 def turns(
@@ -21,8 +20,8 @@ def turns(
     """Waits between the turns in `paths`, or else in the store. They are uncapped, and never shared."""
     skipped = Skipped()
     found = find(paths, skipped, ["histories"]).get("histories")
-    runs = load_tables(found, skipped, idle_cap_s=idle_cap_s, kind_map=kind_map, columns=()).runs
-    table = RequestTable(len(runs["active_s"]), runs).take(matching(runs, "turn", harness, session))
+    runs = run_table(load_tables(found, skipped, idle_cap_s=idle_cap_s, kind_map=kind_map, columns=()).runs)
+    table = runs.take(matching(runs, "turn", harness, session))
     if not len(table):
         raise Refused("found no turns" + " of that agent or session" * bool(harness or session))
     return waits_between(table, skipped)
