@@ -17,12 +17,11 @@ _STYLE = {
     "axis": {"gridColor": FAINT, "labelFontSize": 11, "labelLimit": 260, "titleFontWeight": "normal"},
     "legend": {"orient": "bottom", "labelFontSize": 11, "labelLimit": 260},
 }
-_TICKS_S = [1, 3, 10, 30, 60, 120, 300, 600, 1200, 3600, 7200, 21_600, 86_400]
-SECONDS_AXIS = {
-    "values": _TICKS_S,
-    "labelExpr": "datum.value < 60 ? datum.value + ' s' : "
-    "datum.value < 3600 ? datum.value / 60 + ' min' : datum.value / 3600 + ' h'",
-}
+ROUND_SECONDS = [1, 3, 10, 30, 60, 120, 300, 600, 1200, 3600, 7200, 21_600, 86_400]
+SECONDS_LABEL = (
+    "datum.value < 60 ? datum.value + ' s' : datum.value < 3600 ? datum.value / 60 + ' min' : datum.value / 3600 + ' h'"
+)
+SECONDS_AXIS = {"values": ROUND_SECONDS, "labelExpr": SECONDS_LABEL}
 """For seconds on a logarithmic scale."""
 
 

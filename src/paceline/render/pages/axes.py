@@ -1,16 +1,13 @@
 """Axes in the units that people read: Vega-Lite position channels, less their fields."""
 
 import math
-from typing import cast
 
-from paceline.render.charts import SECONDS_AXIS, Spec
+from paceline.render.charts import ROUND_SECONDS, SECONDS_LABEL, Spec
 
 _SHORT = "datum.value < 1000 ? format(datum.value, '~r') : replace(upper(format(datum.value, '~s')), 'G', 'B')"
 _CLOCK_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200)
 _UNITS = ((7200, 3600, "h"), (120, 60, "min"), (1, 1, "s"), (0, 0.001, "ms"))
 """From how many seconds on, a unit's length, and its name."""
-_ROUND_SECONDS: list[float] = cast(Spec, SECONDS_AXIS)["values"]
-_ROUND_TIMES = SECONDS_AXIS["labelExpr"]
 MOST_TICKS = 8
 
 
@@ -43,14 +40,14 @@ def spread(low: float, high: float, logarithmic: bool, seconds: bool, title: str
     scale = {"type": kind, "domain": [low, high], "nice": False}
     axis: Spec = {"labelExpr": _SHORT, "labelOverlap": True}
     if seconds:
-        plain = _ROUND_TIMES if logarithmic else "format(datum.value, ',~r') + ' s'"
+        plain = SECONDS_LABEL if logarithmic else "format(datum.value, ',~r') + ' s'"
         axis["labelExpr"] = f"datum.value && datum.value < 1 ? format(datum.value * 1000, '~r') + ' ms' : {plain}"
     if logarithmic:
         powers = range(math.floor(math.log10(low or 1)), math.floor(math.log10(high)) + 1)
         digits = (1, 2, 5) if len(powers) < 4 else (1, 3) if len(powers) < 6 else (1,)
         ticks = [digit * 10.0**power for power in powers for digit in digits]
         if seconds:
-            ticks = [tick for tick in ticks if tick < 30] + [tick for tick in _ROUND_SECONDS if tick >= 30]
+            ticks = [tick for tick in ticks if tick < 30] + [tick for tick in ROUND_SECONDS if tick >= 30]
         axis["values"] = [tick for tick in ticks if low <= tick <= high]
     return {"type": "quantitative", "title": title, "scale": scale, "axis": axis}
 
