@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from paceline.metrics.benchmarks.benchmark_report import BenchmarkReport
+from paceline.metrics.benchmarks.benchmark_report import TAIL_SAMPLES, BenchmarkReport
 from paceline.metrics.benchmarks.goodput import Goodput
 from paceline.metrics.benchmarks.request_groups import Group
 from paceline.metrics.request_metrics import LATENCIES
@@ -178,7 +178,7 @@ def run_notes(report: BenchmarkReport) -> Iterator[str]:
             yield f"No {_ABSENT_TITLES.get(name, name)}: {reason}."
     if few := max(report.few_samples.values(), key=len, default=None):
         which = f"{few[0].upper()} and above rest" if len(few) > 1 else f"{few[0].upper()} rests"
-        yield f"{which} on too few requests to be steady: fewer than 5 lie beyond."
+        yield f"{which} on too few requests to be steady: fewer than {TAIL_SAMPLES} lie beyond."
     if report.request_accounting and (unknown := report.totals.requests_without_usage):
         yield f"Token counts are missing from {counted(unknown, 'request')}, so totals and throughput are lower bounds."
     yield from report.notes

@@ -88,7 +88,8 @@ def _read(path: StrPath, skipped: Skipped) -> tuple[list[Benchmark], list[Check]
 
 def _as_result(run: Benchmark, skipped: Skipped) -> dict[str, Any]:
     """The figures that `aggregate` would write, so that a limit means the same on raw and compact results."""
-    result: dict[str, Any] = {"num_gpus": run.gpus, "request_metrics": figures_of(run)}
+    successes = profiled(run.requests)
+    result: dict[str, Any] = {"num_gpus": run.gpus, "request_metrics": figures_of(run, successes)}
     if run.format == "compact":
         result = (run.compact or {}) | result
     elif not run.sampled:
@@ -98,10 +99,10 @@ def _as_result(run: Benchmark, skipped: Skipped) -> dict[str, Any]:
         result["num_requests_successful"] = accounting["records_profiled"]
     if run.format == "aiperf" and not run.exported:
         framework = value_at(run.compact, str, "framework") or ""
-        server = server_side(run.path, profiled(run.requests), skipped, framework=framework, definitions="agentx")
+        server = server_side(run.path, successes, skipped, framework=framework, definitions="agentx")
         result |= {"server_metrics": server, "kv_cache_pool_tokens": server["kv_cache"]["gpu_total_tokens"]}
     counts = _counts(run)
-    figures = {key: value if run.format == "compact" else rounded(value) for key, value in result.items()}
+    figures: dict[str, Any] = result if run.format == "compact" else rounded(result)
     return figures | {ERROR_RATE: counts[0] / counts[1] if counts and counts[1] else None}
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
 
@@ -59,10 +60,8 @@ def parse_limit(side: Side, text: str) -> Limit:
     elif percent := re.fullmatch(rf"([-+]?)({_NUMBER}) *%", typed):
         limit = Limit(side, figure, float(percent[1] + percent[2]) / 100, "change" if percent[1] else "share")
     elif typed[-1:].isalpha():
-        try:
+        with suppress(Refused):
             limit = Limit(side, figure, parse_duration(typed), "time")
-        except Refused:
-            limit = None
     if limit is None or not figure or figure[-1] in "<>" or not math.isfinite(limit.value):
         forms = "ttft.p90=2s, intvty.p90=30, error_rate=1% or, against a baseline, ttft.p90=+5%"
         raise Refused(f"--{side} {text[:60]!r} is not a limit; write it as {forms}")

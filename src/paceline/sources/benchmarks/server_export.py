@@ -16,6 +16,7 @@ from msgspec import Raw, Struct
 
 from paceline.facts.server_readings import Series, ServerMetrics
 from paceline.problems import Refused
+from paceline.sources.benchmarks.values import number_in
 from paceline.sources.compression import open_bytes
 from paceline.sources.decoding import REJECTED, Undecodable, decoded, decoder_of, salvage
 from paceline.sources.jsonl import BLOCK_BYTES
@@ -155,8 +156,5 @@ def _numbers(stats: object) -> dict[str, float]:
 
 
 def _number(value: Any) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
-    return number if abs(number) < MAX_STAT and not isinstance(value, bool) else math.nan
+    number = number_in(value)
+    return number if number is not None and abs(number) < MAX_STAT else math.nan
