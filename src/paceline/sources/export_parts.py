@@ -1,6 +1,5 @@
 """The runs in an export of benchmarks, or the recordings in one of traffic."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -45,7 +44,7 @@ def read_parts(path: StrPath, family: str, skipped: Skipped) -> list[Part]:
                 tables.setdefault(name, []).append(_without_empty(requests.take(rows)))
     if orphans := sorted(tables.keys() - details.keys()):
         raise Refused(f"{path}: the row that describes {orphans[0][:60]} is missing")
-    return [Part(name, text, _joined(tables.get(name, []))) for name, text in details.items()]
+    return [Part(name, text, RequestTable.concat(tables.get(name, []))) for name, text in details.items()]
 
 
 def details_of(part: Part, shape: type[T], path: StrPath) -> T:
@@ -65,8 +64,3 @@ def _without_empty(table: RequestTable) -> RequestTable:
         return bool((~np.isnan(column) if column.dtype.kind == "f" else column >= 0).any())
 
     return RequestTable(len(table), {name: column for name, column in table.columns.items() if has_value(column)})
-
-
-def _joined(tables: Sequence[RequestTable]) -> RequestTable:
-    names = dict.fromkeys(name for table in tables for name in table.columns)
-    return RequestTable.concat([RequestTable(len(t), {name: column_in(t, name) for name in names}) for t in tables])
