@@ -2,12 +2,10 @@
 
 from paceline.records import Run
 from paceline.sources.histories import reader
-from paceline.sources.histories.fields import MAX_MS
+from paceline.sources.histories.fields import MAX_MS, TOO_LARGE
 from paceline.sources.histories.rows import UNKNOWN, Rows, RunRow, key_of_id
 from paceline.sources.runs.rows import read_runs
 from paceline.sources.runs.rows import recognises as recognises
-
-_LARGEST = 1 << 53
 
 
 class Reader(reader.Reader):
@@ -48,7 +46,7 @@ def _run(run: Run) -> RunRow:
 
 
 def _count(value: float | None, scale: int = 1) -> int:
-    return round(value * scale) if value is not None and 0 <= value * scale < _LARGEST else UNKNOWN
+    return round(value * scale) if value is not None and 0 <= value * scale < TOO_LARGE else UNKNOWN
 
 
 def _ms(ns: int | None) -> int:

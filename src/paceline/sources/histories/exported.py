@@ -16,13 +16,12 @@ from paceline.records import After, Before, Kind, Outcome, Risk, Run, Size, Unit
 from paceline.sources.decoding import REJECTED, decoder_of
 from paceline.sources.exports import column_in, family_of, is_json_lines, json_tables, read_tables
 from paceline.sources.histories import reader, spans
-from paceline.sources.histories.fields import MAX_MS
+from paceline.sources.histories.fields import MAX_MS, TOO_LARGE
 from paceline.sources.histories.merge import packed_column
 from paceline.sources.histories.rows import ROW_TYPES, UNKNOWN, Chunk, Rows, key_of_id
 from paceline.tables import Column, Ints, Labels, Mask, RequestTable
 from paceline.words.durations import MAX_SECONDS
 
-_LARGEST = 1 << 53
 _REQUIRED = {
     "request": ("id",),
     "run": ("id", "active_s"),
@@ -112,7 +111,7 @@ def _chunk(type: str, table: RequestTable) -> bytes:
             columns[field] = _keys(column.names)[column.codes] if field in ("key", "run") else column
         elif column is not None:
             numbers = column // 10**6 if name.endswith("_ns") else column if scale == 1 else np.rint(column * scale)
-            columns[field] = np.where((numbers >= 0) & (numbers < _LARGEST), numbers, UNKNOWN).astype(np.int64)
+            columns[field] = np.where((numbers >= 0) & (numbers < TOO_LARGE), numbers, UNKNOWN).astype(np.int64)
     if type == "runs" and "gaps_ms" in table.columns:
         columns["gap_count"], columns["gaps"] = _gaps(table)
     return msgpack.encode(Chunk(len(table), {name: packed_column(column) for name, column in columns.items()}))

@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 MAX_MS = 7_258_118_400_000
 """The year 2200: later times would not fit 64 bits as nanoseconds."""
+TOO_LARGE = 1 << 53
+"""A ready-made record's number from here up is taken as unknown: a float may have lost digits of it."""
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 Millis = Annotated[int, Meta(ge=0, le=MAX_MS)]
 NOTHING = Raw(b"null")
