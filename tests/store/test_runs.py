@@ -19,6 +19,11 @@ def kinds(**options):
     return [(run.before.kind, run.before.risk) for run in stored(**options).runs]
 
 
+def test_runs_shows_a_project_by_its_whole_last_name(home, cli):
+    write(main.path(home), [line | {"cwd": "/src/</script><b>"} for line in main.turn(0)])
+    assert "  </script><b>  " in cli("runs").out
+
+
 def test_runs_lists_the_latest_and_filters(home, cli):
     every_agent(home)
     listed = cli("runs", "--limit", 2, "--json").json

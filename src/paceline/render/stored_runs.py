@@ -1,6 +1,5 @@
 """What `ingest`, `runs`, `label` and `turns` print."""
 
-import re
 import time
 from typing import Any
 
@@ -8,6 +7,7 @@ from msgspec.structs import asdict
 
 from paceline.metrics.histories.stored_runs import Ingested, RunList, Turns, Waits
 from paceline.records import IDLE_CAP_S, NS_PER_S, Run
+from paceline.render.paths import path_parts
 from paceline.render.terminal import ABSENT, count, counted, duration, paragraphs, shown, skipped_block, table
 
 _ID_DIGITS = 8
@@ -86,7 +86,7 @@ def _run_row(run: Run) -> list[str]:
     began = (
         run.week if run.start_ns is None else time.strftime("%Y-%m-%d %H:%M", time.localtime(run.start_ns // NS_PER_S))
     )
-    project = re.split(r"[/\\]", (before.project or ABSENT).rstrip("/\\"))[-1]
+    project = path_parts(before.project or ABSENT)[-1]
     what = "turn" if before.unit == "turn" else before.agent_type or "sub-agent"
     kind = before.kind if before.risk == "normal" else f"{before.kind}, {before.risk}"
     cells = [run.id[:_ID_DIGITS], began or ABSENT, _cut(project, 13), _cut(what, 12), kind]
