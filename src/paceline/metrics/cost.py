@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from paceline.facts.tariffs import DOLLARS_PER, Offer, Rates, Tariff
 from paceline.metrics.grouping import Groups, request_times
-from paceline.metrics.totals import PROMPT_KINDS
+from paceline.metrics.totals import PROMPT_KINDS, without_usage
 from paceline.records import NS_PER_S
 from paceline.tables import Floats, Ints, RequestTable
 
@@ -47,7 +47,7 @@ def price(requests: RequestTable, price_list: PriceList) -> Priced:
     tariffs = price_list(set(offers))
     charged, prompt = _charged(requests), _sum_of(requests, *PROMPT_KINDS)
     tokens, times = prompt + _sum_of(requests, "output_tokens"), request_times(requests)
-    no_usage = (requests.ints("input_tokens") < 0) | (requests.ints("output_tokens") < 0)
+    no_usage = without_usage(requests)
     usd = np.full(len(requests), np.nan)
     unpriced: dict[tuple[str, str], Unpriced] = {}
 

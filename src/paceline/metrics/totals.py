@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from paceline.stats import known_sum
-from paceline.tables import RequestTable
+from paceline.tables import Mask, RequestTable
 
 PROMPT_KINDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
 KINDS = (*PROMPT_KINDS, "output_tokens", "reasoning_tokens")
@@ -26,13 +26,16 @@ class Totals(Struct):
     """Requests whose input or output is unknown. With any, the sums are lower bounds."""
 
 
+def without_usage(requests: RequestTable) -> Mask:
+    return (requests.ints("input_tokens") < 0) | (requests.ints("output_tokens") < 0)
+
+
 def totals_of(requests: RequestTable) -> Totals:
     sums = {kind: known_sum(requests.ints(kind)) or 0 for kind in KINDS}
-    unknown = (requests.ints("input_tokens") < 0) | (requests.ints("output_tokens") < 0)
     return Totals(
         requests=len(requests),
         total_tokens=sum(sums.values()) - sums["reasoning_tokens"],
-        requests_without_usage=int(unknown.sum()),
+        requests_without_usage=int(without_usage(requests).sum()),
         **sums,
     )
 

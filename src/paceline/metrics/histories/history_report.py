@@ -11,7 +11,7 @@ from paceline.metrics.grouping import Groups, Numbers, Work
 from paceline.metrics.histories.limits import LimitOutlook, limit_outlooks
 from paceline.metrics.histories.periods import CALENDAR, Block, block_labels, calendar_labels, local_time
 from paceline.metrics.report import RunTotals
-from paceline.metrics.totals import KINDS, Totals
+from paceline.metrics.totals import KINDS, Totals, without_usage
 from paceline.records import NS_PER_S
 from paceline.stats import Summary, grouped_percentiles, inverted_summary, summary
 from paceline.tables import Floats, Ints, Labels, Mask
@@ -130,9 +130,7 @@ class _Figures:
     def __init__(self, work: Work, request_usd: Floats) -> None:
         requests = work.requests
         self.counts = [np.maximum(requests.ints(kind), 0) for kind in KINDS]
-        self.counts.append(
-            ((requests.ints("input_tokens") < 0) | (requests.ints("output_tokens") < 0)).astype(np.int64)
-        )
+        self.counts.append(without_usage(requests).astype(np.int64))
         self.is_priced = ~np.isnan(request_usd)
         self.nanodollars = nanodollars(np.where(self.is_priced, request_usd, 0))
         output = requests.ints("output_tokens")
