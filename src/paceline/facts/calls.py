@@ -113,6 +113,10 @@ class Tally(Struct, omit_defaults=True):
     finish_reasons: dict[str, int] = {}
     status_codes: dict[str, int] = {}
 
+    @property
+    def failures(self) -> int:
+        return self.count - self.successes - self.retries
+
 
 class RunTimes(Struct):
     """In epoch seconds; `None` for a date that could not be read."""
@@ -169,3 +173,8 @@ def rule_of(dedupe: str | None, repeats: int | None) -> Rule:
     if repeats is not None and dedupe in ("content", "off"):
         raise Refused(f"--repeats cannot be used with --dedupe {dedupe}")
     return Rule("content" if dedupe == "content" else "off" if dedupe == "off" else "auto", repeats)
+
+
+def given_rule(dedupe: str | None, repeats: int | None) -> Rule | None:
+    """`None` if neither option was given, so that the recording's own rule stands."""
+    return None if dedupe is None and repeats is None else rule_of(dedupe, repeats)

@@ -10,8 +10,8 @@ from msgspec.structs import asdict, astuple
 from paceline.facts.calls import Call, Ended, NemoState, Started
 from paceline.tables import REQUEST_COLUMNS, Column, Ints, Labels, Mask, RequestTable
 
+DIGEST_COLUMNS = ("key", "sample", "nemo_key")
 _TEXTS = {"api", "error", "model", "finish_reason", "service_tier", "speed"}
-_DIGESTS = {"key", "sample", "nemo_key"}
 _DEFAULTS = asdict(Call()) | {"process": -1}
 
 
@@ -94,6 +94,6 @@ def _only(value: object, values: Sequence[Any]) -> bool:
 def _column(name: str, values: Sequence[Any]) -> Column:
     if name in _TEXTS:
         return Labels.of(values)
-    if name in _DIGESTS:
+    if name in DIGEST_COLUMNS:
         return np.frombuffer(bytes.fromhex("".join(values)), "<i8").reshape(len(values))
     return packed(values)

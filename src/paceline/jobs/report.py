@@ -8,8 +8,7 @@ from paceline.files import StrPath
 from paceline.jobs.page_file import page_path
 from paceline.jobs.report_options import ReportOptions, check_applies
 from paceline.jobs.typed_lists import listed
-from paceline.metrics.report import Report, RunTotals
-from paceline.metrics.totals import added
+from paceline.metrics.report import Report, report_of
 from paceline.problems import Skipped
 from paceline.sources.registry import find
 from paceline.words.moments import Moment
@@ -74,18 +73,7 @@ def report(
         from paceline.jobs.histories.report_histories import report_histories
 
         history = report_histories(found.get("histories"), options, skipped)
-    timed = [b.request_metrics for b in benchmarks] + [t.request_metrics for t in traffic]
-    totals = [b.totals for b in benchmarks] + [t.totals for t in traffic] + ([history.totals] if history else [])
-    result = Report(
-        totals=added(totals),
-        request_metrics=timed[0] if len(timed) == 1 else {"latency": {"e2e_norm_intvty": {}}},
-        runs=history.runs if history else {"turn": RunTotals(), "subagent": RunTotals()},
-        skipped=skipped.counts,
-        skipped_first_at=skipped.first_at,
-        benchmarks=benchmarks,
-        traffic=traffic,
-        history=history,
-    )
+    result = report_of(benchmarks, traffic, history, skipped)
     if page:
         page.write(result)
     return result

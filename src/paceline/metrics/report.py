@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from paceline.metrics.totals import Totals
+from paceline.metrics.totals import Totals, added
+from paceline.problems import Skipped
 
 if TYPE_CHECKING:
     from paceline.metrics.benchmarks.benchmark_report import BenchmarkReport
@@ -31,3 +32,20 @@ class Report(Struct):
     benchmarks: list[BenchmarkReport]
     traffic: list[TrafficReport]
     history: HistoryReport | None
+
+
+def report_of(
+    benchmarks: list[BenchmarkReport], traffic: list[TrafficReport], history: HistoryReport | None, skipped: Skipped
+) -> Report:
+    timed = [b.request_metrics for b in benchmarks] + [t.request_metrics for t in traffic]
+    totals = [b.totals for b in benchmarks] + [t.totals for t in traffic] + ([history.totals] if history else [])
+    return Report(
+        totals=added(totals),
+        request_metrics=timed[0] if len(timed) == 1 else {"latency": {"e2e_norm_intvty": {}}},
+        runs=history.runs if history else {"turn": RunTotals(), "subagent": RunTotals()},
+        skipped=skipped.counts,
+        skipped_first_at=skipped.first_at,
+        benchmarks=benchmarks,
+        traffic=traffic,
+        history=history,
+    )

@@ -48,11 +48,8 @@ class LiveFigures:
         if tally.count or incomplete:
             ours = {"response_stats": response_stats(traffic, tally), "paceline": provenance(traffic, tally)}
             write_whole(self._file, json.dumps(self._others() | ours, indent=2) + "\n")
-        failures = tally.count - tally.successes - tally.retries
-        tokens = tally.tokens
-        return Progress(
-            tally.count, tally.successes, tally.retries, failures, tokens["prompt"], tokens["completion"], incomplete
-        )
+        prompt, completion = tally.tokens["prompt"], tally.tokens["completion"]
+        return Progress(tally.count, tally.successes, tally.retries, tally.failures, prompt, completion, incomplete)
 
     def write_last(self, lost_calls: int = 0) -> None:
         """Another node may be ending too: whoever writes last must have seen the other's calls."""

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from paceline.facts.calls import JOURNAL_FOLDER, METRICS_FILE, Progress, Rule, rule_of
+from paceline.facts.calls import JOURNAL_FOLDER, METRICS_FILE, Progress, Rule, given_rule, rule_of
 from paceline.files import StrPath, write_whole
 from paceline.jobs.traffic.carry_over import carry_over
 from paceline.jobs.traffic.refresher import Refresher
@@ -144,7 +144,7 @@ def rebuild(
     folder, file = _places(state, metrics_file)
     if not segments_in(folder):
         raise Refused(f"{folder / JOURNAL_FOLDER}: no journal here")
-    figures = LiveFigures(folder, file, None if dedupe is None and repeats is None else rule_of(dedupe, repeats))
+    figures = LiveFigures(folder, file, given_rule(dedupe, repeats))
     figures.write_last()
     return _report(figures)
 
@@ -189,16 +189,14 @@ def _write_last(proxy: Proxy, segment: Segment, tell: Callable[[str], None]) -> 
 
 def _report(figures: LiveFigures, lost_calls: int = 0) -> Report:
     from paceline.jobs.traffic.report_traffic import reported
-    from paceline.metrics.report import Report, RunTotals
+    from paceline.metrics.report import report_of
     from paceline.sources.traffic.gather import has_calls, no_calls
 
     figures.catch_up()
     traffic = figures.traffic(lost_calls)
     if not has_calls(traffic.recording):
         raise no_calls(traffic.recording, figures.skipped)
-    section, skipped = reported(traffic), figures.skipped
-    runs = {"turn": RunTotals(), "subagent": RunTotals()}
-    return Report(section.totals, section.request_metrics, runs, skipped.counts, skipped.first_at, [], [section], None)
+    return report_of([], [reported(traffic)], None, figures.skipped)
 
 
 def _remove(path: Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from paceline.facts.calls import rule_of
+from paceline.facts.calls import given_rule
 from paceline.files import StrPath
 from paceline.jobs.pricing import price_requests
 from paceline.jobs.report_options import ReportOptions
@@ -20,8 +20,7 @@ def report_traffic(
 ) -> list[TrafficReport]:
     if unknown := [key for key in options.by if key not in GROUP_KEYS]:
         raise Refused(f"--by {unknown[0]} does not apply to traffic; use {' or '.join(GROUP_KEYS)}")
-    given = options.dedupe is not None or options.repeats is not None
-    rule = rule_of(options.dedupe, options.repeats) if given else None
+    rule = given_rule(options.dedupe, options.repeats)
     recordings = read_recordings(found, skipped)
     if rule and (rule.repeats or rule.dedupe == "content"):
         for recording in recordings:

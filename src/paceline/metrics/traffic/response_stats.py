@@ -59,7 +59,7 @@ def provenance(traffic: Traffic, tally: Tally) -> dict[str, Any]:
         "successful_count_lowest": traffic.lowest,
         "successful_count_highest": traffic.highest,
         **{f"retry_{kind}_tokens": known_sum(column[paid]) or 0 for kind, column in tokens.items()},
-        "failed_count": tally.count - tally.successes - tally.retries,
+        "failed_count": tally.failures,
         "unknown_usage_count": int(unknown.sum()),
         "partial_usage_count": int(calls.ints("partial_usage")[traffic.sample].sum()),
         "carried_over_count": recording.nemo.count if recording.nemo else 0,

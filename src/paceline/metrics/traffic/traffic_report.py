@@ -104,8 +104,8 @@ def traffic_report(traffic: Traffic, requests: RequestTable, priced: Priced, by:
     if answers is not samples:
         metrics["latency"] = latency_metrics(answers)
     failures = label_counts(requests.labels("error"), ~traffic.retry)
-    if (unsorted := old.count - old.successes - old.retries) > 0:
-        failures["counted by NeMo"] = unsorted
+    if old.failures > 0:
+        failures["counted by NeMo"] = old.failures
     cost = priced.total
     cost.unpriced_requests += old.successes
     return TrafficReport(
@@ -193,11 +193,9 @@ def _groups(traffic: Traffic, requests: RequestTable, good: Mask, usd: Floats, b
             )
         )
     if (old := traffic.carried).count:
-        failures = old.count - old.successes - old.retries
+        totals = _carried_totals(old)
         figures.append(
-            TrafficGroup(
-                dict.fromkeys(by), old.count, old.retries, failures, _carried_totals(old), None, None, old.successes, {}
-            )
+            TrafficGroup(dict.fromkeys(by), old.count, old.retries, old.failures, totals, None, None, old.successes, {})
         )
     return sorted(figures, key=lambda group: [(name is None, name or "") for name in group.key.values()])
 

@@ -8,13 +8,12 @@ import numpy as np
 from msgspec import Struct
 
 from paceline.facts.calls import Call, NemoState
-from paceline.facts.recordings import Process, Recording, call_table
+from paceline.facts.recordings import DIGEST_COLUMNS, Process, Recording, call_table
 from paceline.problems import Refused, Skipped
 from paceline.sources.export_parts import Part, details_of, read_parts
 from paceline.sources.exports import family_of
 from paceline.tables import Column, Labels, RequestTable
 
-_DIGESTS = ("key", "sample", "nemo_key")
 _KEPT = (*Call.__struct_fields__, "provider", "process", "benchmark", "superseded")
 _DIGEST = re.compile("[0-9a-f]{16}")
 
@@ -40,7 +39,7 @@ def part_of(recording: Recording, judged: RequestTable) -> Part:
     calls = RequestTable.concat(
         [RequestTable(len(judged), columns), RequestTable(len(others), others.columns | blanks)]
     )
-    for name in _DIGESTS:
+    for name in DIGEST_COLUMNS:
         distinct, codes = np.unique(calls.ints(name), return_inverse=True)
         texts = [number.to_bytes(8, "little", signed=True).hex() if number else None for number in distinct.tolist()]
         calls.columns[name] = Labels(codes.astype(np.int32), texts)
@@ -78,7 +77,9 @@ def _recording(part: Part, path: Path) -> Recording:
     columns = call_table([Call()]).take(np.zeros(len(calls), np.intp)).columns
     for name in calls.columns.keys() & _KEPT:
         columns[name] = (
-            _digests(calls.labels(name), path) if name in _DIGESTS else _like(calls.columns[name], columns.get(name))
+            _digests(calls.labels(name), path)
+            if name in DIGEST_COLUMNS
+            else _like(calls.columns[name], columns.get(name))
         )
     table = RequestTable(len(calls), columns)
     if table.ints("process").max(initial=-1) >= len(details.processes):
