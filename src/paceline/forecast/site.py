@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from paceline.facts.plans import Work
 from paceline.forecast.backtest.folds import CannotRun, by_week, completed, session_of
-from paceline.forecast.backtest.tracks import PRE_RUN, forecasts_for
+from paceline.forecast.backtest.tracks import shipped_pre_run
 from paceline.forecast.curve import PERCENTS, Range
 from paceline.forecast.model import METHOD, Model
 from paceline.forecast.outlook import Outlook
@@ -124,7 +124,7 @@ def _forecast(model: Model, work: Work) -> Range:
 
 def _calibration(runs: Sequence[Run], unit: Unit) -> Calibration:
     folds = by_week(runs, unit)
-    track = forecasts_for(folds, unit, "site").tracks(PRE_RUN)[PRE_RUN]
+    track = shipped_pre_run(folds, unit)
     by_session, by_run = track.by_session[METHOD], track.by_run[METHOD]
     coverage = [
         Coverage(percent, getattr(by_session, name), by_session.intervals[name], getattr(by_run, name))

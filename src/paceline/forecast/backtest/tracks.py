@@ -68,6 +68,14 @@ def forecasts_for(folds: Sequence[Fold], unit: Unit, split: str) -> Forecasts:
     )
 
 
+def shipped_pre_run(folds: Sequence[Fold], unit: Unit) -> Track:
+    """One method on one track, without the cost of the rest."""
+    tests = [completed(fold.test, unit) for fold in folds]
+    quantiles = np.vstack([_beforehand(fitted(fold, unit), test) for fold, test in zip(folds, tests, strict=True)])
+    runs = [run for test in tests for run in test]
+    return scored(seconds_of(runs), list(map(session_of, runs)), {METHOD: quantiles})
+
+
 def _of_fold(fold: Fold, unit: Unit, split: str, sized: bool) -> Forecasts:
     train, test = completed(fold.train, unit), completed(fold.test, unit)
     model = fitted(fold, unit)
