@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
+from paceline.forecast.effects import Codes
 from paceline.tables import Floats
 
-Codes = NDArray[np.intp]
 Needs = Sequence[Sequence[int]]
 """For each task, the earlier rows that it depends on."""
 

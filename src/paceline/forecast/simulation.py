@@ -6,6 +6,7 @@ import numpy as np
 
 from paceline.facts.plans import Task, Work, dependency_order
 from paceline.forecast.curve import CHANCES, PERCENTS, SCORES, Curve, Range
+from paceline.forecast.effects import coded
 from paceline.forecast.model import Model
 from paceline.forecast.normal import score_of
 from paceline.forecast.outlook import Outlook
@@ -102,10 +103,9 @@ class Simulation:
         scores = self._normals(len(self._tasks))
         for unit, outlook in outlooks.items():
             rows = [row for row, task in enumerate(self._tasks) if task.work.unit == unit]
-            sorts: dict[Work, int] = {}
-            codes = [sorts.setdefault(self._tasks[row].work, len(sorts)) for row in rows]
             if rows:
-                loadings, alone = outlook.dependence(list(sorts))
+                sorts, codes = coded(self._tasks[row].work for row in rows)
+                loadings, alone = outlook.dependence(sorts)
                 scores[rows] = (loadings @ self._normals(len(sorts)))[codes] + alone[codes, None] * scores[rows]
         for row, table in zip(scores, tables, strict=True):
             row[:] = np.interp(row, SCORES, table)

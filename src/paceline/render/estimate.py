@@ -3,7 +3,7 @@
 from paceline.forecast.estimate import Estimate, TaskEstimate
 from paceline.render.ranges import chance_text, range_text, rough
 from paceline.render.remarks import short, wrapped
-from paceline.render.terminal import counted, paragraphs, shown, skipped_block, table
+from paceline.render.terminal import counted, paragraphs, skipped_block, table
 
 MOST_TASKS = 25
 
@@ -25,7 +25,7 @@ def summary_rows(estimate: Estimate, left: list[TaskEstimate]) -> list[tuple[str
     tasks, cap = estimate.tasks, estimate.agent_cap
     begun = any(task.status != "todo" for task in tasks)
     if len(tasks) == 1:
-        subject = short(shown(tasks[0].description), 70)
+        subject = short(tasks[0].description, 70)
     else:
         subject = f"{len(left):,} of " * (len(left) < len(tasks)) + f"{len(tasks):,} tasks, {counted(cap, 'agent')}"
     rows = [("Time left" if begun else "Time", range_text(estimate)), ("For", subject)]
@@ -52,9 +52,9 @@ def _tasks(estimate: Estimate, left: list[TaskEstimate]) -> str:
     listed = {task.id for task in ranked[:MOST_TASKS]}
     rows = [["Task", "Work", "P50", "P80", "P90", "Critical"]]
     for task in (task for task in left if task.id in listed):
-        name = short(shown(task.id), 14) + " (running)" if task.status == "running" else short(shown(task.id), 24)
+        name = short(task.id, 14) + " (running)" if task.status == "running" else short(task.id, 24)
         times = map(rough, (task.p50, task.p80, task.p90))
-        rows.append([name, short(shown(task.description), 34), *times, f"{task.criticality:.0%}"])
+        rows.append([name, short(task.description, 34), *times, f"{task.criticality:.0%}"])
     path = [short(name, 24) for name in critical_chain(estimate)]
     more = f"\n  and {len(left) - len(listed):,} that are less often critical; --json lists all"
     notes = [wrapped(f"Critical path: {' > '.join(path)}", "", "  ")] * (len(path) > 1)

@@ -8,8 +8,7 @@ from paceline.files import StrPath, write_whole
 from paceline.forecast.model import learn
 from paceline.forecast.site import Site, unit_ranges
 from paceline.jobs.forecasts.backtest import UNITS, own_runs
-from paceline.jobs.forecasts.learning import shipped_prior
-from paceline.jobs.forecasts.run_data import read_data
+from paceline.jobs.forecasts.learning import given_runs, shipped_prior
 from paceline.jobs.page_file import SUFFIXES, is_replaceable
 from paceline.problems import Refused, Skipped
 from paceline.render.pages.document import without_library
@@ -22,15 +21,17 @@ def site(data: StrPath | Sequence[StrPath] = (), *, out: StrPath = "site", check
     The page is `index.html` in the folder `out`, or `out` itself if that ends in `.html`. With `check`
     nothing is written, and `up_to_date` says whether the page that is there would stay the same.
     """
-    paths, page = [data] if isinstance(data, str | os.PathLike) else data, _page_in(out)
+    page = _page_in(out)
     if not check and page.is_file() and not is_replaceable(page):
         raise Refused(f"{page}: paceline did not write this, so will not replace it; choose another --out")
     skipped = Skipped()
-    runs = read_data(paths, skipped) if paths else own_runs(skipped)
-    models = {unit: learn(runs, unit, None if paths else shipped_prior().models[unit]) for unit in UNITS}
-    if not (units := {unit: unit_ranges(runs, unit, model) for unit, model in models.items() if model}):
+    given = given_runs(data, skipped)
+    runs = given.runs if given else own_runs(skipped)
+    models = {unit: learn(runs, unit, None if given else shipped_prior().models[unit]) for unit in UNITS}
+    units = {unit: unit_ranges(runs, unit, model) for unit, model in models.items() if model}
+    if given and not units:
         causes = "".join(f" ({place}: {reason})" for reason, place in list(skipped.first_at.items())[:1])
-        raise Refused(f"{', '.join(map(str, paths))}: no completed run to learn from{causes}")
+        raise Refused(f"{given.place}: no completed run to learn from{causes}")
     result = Site(units, str(page), True, skipped.counts, skipped.first_at)
     content = site_page(result)
     if check:
