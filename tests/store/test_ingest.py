@@ -211,3 +211,11 @@ def test_a_newer_or_a_damaged_store_is_refused_untouched(home, cli, command):
         store_path().write_bytes(content)
         assert cause in cli(command).refusal
         assert store_path().read_bytes() == content
+
+
+def test_records_without_their_checksum_are_damaged(home, cli):
+    every_agent(home)
+    assert cli("ingest").code == 0
+    with open_store() as db:
+        db.execute("UPDATE chunks SET body = substr(body, 10)")
+    assert str(store_path()) in cli("report").refusal

@@ -83,11 +83,9 @@ def sealed(value: bytes) -> bytes:
 
 
 def unsealed(stored: object) -> bytes:
-    """Raises `ValueError` if it is damaged. The checksum is optional."""
-    if not isinstance(stored, bytes):
+    """Raises `ValueError` if it is damaged."""
+    if not (isinstance(stored, bytes) and stored.startswith(_SEAL)):
         raise ValueError
-    if not stored.startswith(_SEAL):
-        return stored
     if xxh3_64_digest(value := stored[9:]) != stored[1:9]:
         raise ValueError
     return value
