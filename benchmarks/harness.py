@@ -42,6 +42,8 @@ class Command(NamedTuple):
     before: Callable[[], object] | None = None
     """Untimed preparation for each run."""
     exits: Sequence[int] = (0,)
+    times_itself: bool = False
+    """It prints its own seconds, which leave out its start-up."""
 
 
 class Timing(NamedTuple):
@@ -60,18 +62,21 @@ def run_once(command: Command) -> Timing:
     if command.before:
         command.before()
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as feed, tempfile.TemporaryFile() as errors:
+        output = errors if command.times_itself else subprocess.DEVNULL
         feed.write(command.stdin)
         feed.seek(0)
         env = clean_environment(Path(home)) | {name: str(value) for name, value in command.env.items()}
         words = [str(word) for word in command.words]
         began = time.perf_counter()
-        child = subprocess.Popen(words, env=env, stdin=feed, stdout=subprocess.DEVNULL, stderr=errors)
+        child = subprocess.Popen(words, env=env, stdin=feed, stdout=output, stderr=errors)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - began
         child.returncode = os.waitstatus_to_exitcode(status)
+        errors.seek(0)
         if child.returncode not in command.exits:
-            errors.seek(0)
             raise RuntimeError(f"{words} exited {child.returncode}: {errors.read().decode()}")
+        if command.times_itself:
+            seconds = float(errors.read())
     return Timing(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
@@ -111,20 +116,22 @@ def workload(kind: str, *flags: object) -> Path:
     return made("".join([kind, *words]), lambda folder: subprocess.run([*tool, folder, *words], check=True))
 
 
-def bare_pass(shape: str, *paths: Path, runs: int = 3) -> Timing:
-    """A bare typed msgspec pass over `paths` as `shape` (`module:Struct`), start-up aside.
+def bare_pass(shape: str, *paths: Path) -> Command:
+    """A bare typed msgspec pass over `paths` as `shape` (`module:Struct`).
 
     In a folder it reads the JSON Lines files; name a `.json` file to have it read whole.
     """
-    words = [PYTHON, str(ROOT / "benchmarks/bare.py"), shape, *map(str, paths)]
-    return Timing(statistics.median(float(subprocess.check_output(words)) for _ in range(runs)), 0)
+    return Command([PYTHON, ROOT / "benchmarks/bare.py", shape, *paths], times_itself=True)
 
 
-def beside_bare(job: str, input: str, ours: Timing, start_up: Timing, bare: Timing, at_most: float = 2) -> Row:
+def beside_bare(
+    job: str, input: str, ours: Command, start_up: Command, bare: Command, runs: int = 5, **targets: float | None
+) -> Row:
     """`start_up` is the same command on a tiny input."""
-    label = f"bare msgspec, {bare.seconds:.3f} s (start-up aside)"
-    ratio = (ours.seconds - start_up.seconds) / bare.seconds
-    return Row(job, input, f"{ours.seconds:.3f} s", ours.peak_mb, label, ratio, at_most)
+    mine, least, theirs = time_in_turn(ours, start_up, bare, runs=runs)
+    label = f"bare msgspec, {theirs.seconds:.3f} s (start-up aside)"
+    ratio = (mine.seconds - least.seconds) / theirs.seconds
+    return Row(job, input, f"{mine.seconds:.3f} s", mine.peak_mb, label, ratio, **{"at_most": 2} | targets)
 
 
 def duckdb(folder: Path) -> Command:

@@ -129,22 +129,22 @@ def records(numpy, full, lean):
 
 
 def server_side():
-    [start_up] = time_in_turn(aggregate(SMALL))
-    clean = made("export-2gb", partial(with_export, size=2 * 10**9, slices=3600))
-    damaged = made("export-2gb-damaged", partial(with_export, size=2 * 10**9, slices=3600, damaged=True))
-    bare = bare_pass("suite_aggregate:Export", clean / EXPORT, runs=2)
-    for name, folder in [("2 GB of server metrics", clean), ("the same with NaN, a BOM and bad bytes", damaged)]:
-        [ours] = time_in_turn(aggregate(folder), runs=2)
-        yield beside_bare("aggregate", name, ours, start_up, bare)._replace(at_most_mb=300)
-    wide = made("export-2gb-wide", partial(with_export, size=2 * 10**9, slices=100))
-    [ours] = time_in_turn(aggregate(wide), runs=2)
-    bare = bare_pass("suite_aggregate:Export", wide / EXPORT, runs=2)
-    yield beside_bare("aggregate", "2 GB in many short series", ours, start_up, bare)._replace(at_most_mb=300)
+    start_up = aggregate(SMALL)
+    for key, name, slices in [
+        ("export-2gb", "2 GB of server metrics", 3600),
+        ("export-2gb-wide", "2 GB in many short series", 100),
+        ("export-2gb-widest", "2 GB in series of 20 slices", 20),
+    ]:
+        clean = made(key, partial(with_export, size=2 * 10**9, slices=slices))
+        bare = bare_pass("suite_aggregate:Export", clean / EXPORT)
+        yield beside_bare("aggregate", name, aggregate(clean), start_up, bare, runs=1, at_most_mb=300)
+        if slices != 100:
+            damaged = made(f"{key}-damaged", partial(with_export, size=2 * 10**9, slices=slices, damaged=True))
+            name = "the same with NaN, a BOM and bad bytes"
+            yield beside_bare("aggregate", name, aggregate(damaged), start_up, bare, runs=1, at_most_mb=300)
     cache = made("traces", with_traces)
-    [ours] = time_in_turn(aggregate(SMALL, "--hf-hub-cache", cache), runs=2)
-    yield beside_bare(
-        "aggregate", "300 MB of traces", ours, start_up, bare_pass("suite_aggregate:Trace", cache, runs=2)
-    )
+    ours, bare = aggregate(SMALL, "--hf-hub-cache", cache), bare_pass("suite_aggregate:Trace", cache)
+    yield beside_bare("aggregate", "300 MB of traces", ours, start_up, bare, runs=3)
 
 
 def gate(numpy, lean):

@@ -17,12 +17,12 @@ from harness import (
     Row,
     bare_pass,
     beside,
-    beside_bare,
     made,
     row,
     run_once,
     time_in_turn,
 )
+from suite_histories import reader_alone
 
 KINDS = ("feature", "bugfix", "refactor", "migration", "tests", "docs", "review", "other")
 MODELS = ("claude-opus-5-5", "claude-sonnet-5-5", "claude-haiku-5-5", "gpt-6.1-sol")
@@ -123,12 +123,8 @@ def rows() -> Iterator[Row]:
     given = [estimate(ten, "--data", run_rows(count)) for count in (10_000, 100_000)]
     yield from growth("estimate --data", ("10,000 rows", "100,000 rows"), *given, runs=2)
 
-    read = "import sys; from paceline.problems import Skipped; from paceline.sources.runs.rows import read_runs; "
-    readers = (
-        Command([PYTHON, "-c", read + "read_runs(sys.argv[1:], Skipped())", run_rows(n)]) for n in (100_000, 100)
-    )
-    bare = bare_pass("paceline.sources.runs.rows:RunRow", run_rows(100_000))
-    yield beside_bare("read run rows", "100,000 rows", *time_in_turn(*readers, runs=3), bare)
+    large, small = run_rows(100_000), run_rows(100)
+    yield reader_alone("100,000 run rows", large, small, bare_pass("paceline.sources.runs.rows:RunRow", large))
 
     published = Command(
         [PACELINE, "backtest", "--data", SHARED / "data/durations/agentpace", "--out", made("backtest", str)]

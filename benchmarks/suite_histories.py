@@ -16,13 +16,11 @@ from harness import (
     WORK,
     Command,
     Row,
-    Timing,
     bare_pass,
     beside,
     beside_bare,
     made,
     row,
-    run_once,
     time_in_turn,
     workload,
 )
@@ -79,15 +77,15 @@ def beside_ccusage() -> Iterator[Row]:
     first = Command([PACELINE, "ingest"], own, before=lambda: shutil.rmtree(store, ignore_errors=True))
     repeat = Command([PACELINE, "report", "--json"], own, before=grow)
     peer = Command([ccusage(), "claude", "daily", "--offline", "--json"], {"HOME": home})
-    theirs, by_path, ingest = time_in_turn(peer, Command([PACELINE, "report", home, "--json"]), first, runs=3)
+    theirs, by_path, ingest = time_in_turn(peer, report(home), first, runs=3)
     (again,) = time_in_turn(repeat)
     size, limit = "Claude Code, 1 GB in 10,380 files", {"at_most_mb": 300}
     yield row("report PATH", size, by_path, "ccusage", theirs, at_most=1, **limit)
     yield row("first ingest", size, ingest, "ccusage", theirs, at_most=1.5, **limit)
     yield row("repeat report, one file grown", size, again, "ccusage", theirs, at_most=0.25, **limit)
-    bare = bare_pass(f"{SOURCES}.claude_code_lines:Line", home, runs=1)
-    yield against_bare("Claude Code, 1 GB", by_path, bare)
-    yield against_bare("Claude Code, 1 GB, in a plain folder", reported(plain), bare)
+    bare = bare_pass(f"{SOURCES}.claude_code_lines:Line", home)
+    yield against_bare("Claude Code, 1 GB", home, bare)
+    yield against_bare("Claude Code, 1 GB, in a plain folder", plain, bare)
 
 
 def hook() -> Iterator[Row]:
@@ -98,19 +96,19 @@ def hook() -> Iterator[Row]:
     yield beside("ingest --hook", "one new turn in 50 MB", ours, "import numpy", Command(IMPORT_NUMPY), at_most=2)
 
 
-def reported(home: Path, runs: int = 2) -> Timing:
-    return min(run_once(Command([PACELINE, "report", home, "--json"])) for _ in range(runs))
+def report(home: Path) -> Command:
+    return Command([PACELINE, "report", home, "--json"])
 
 
-def against_bare(input: str, ours: Timing, bare: Timing, agent: str = "claude-code") -> Row:
+def against_bare(input: str, home: Path, bare: Command, agent: str = "claude-code") -> Row:
     small = inputs.opencode(1) if agent == "opencode" else inputs.copies(agent, 1)
-    return beside_bare("report PATH", input, ours, reported(small), bare)
+    return beside_bare("report PATH", input, report(home), report(small), bare, runs=3)
 
 
-def reader_alone(input: str, large: Path, small: Path, bare: Timing) -> Row:
+def reader_alone(input: str, large: Path, small: Path, bare: Command) -> Row:
     """From files to the merged tables that `report` uses, with no prices and no figures."""
-    ours, start_up = time_in_turn(*(Command([PYTHON, "-c", READ_TABLES, path]) for path in (large, small)), runs=3)
-    return beside_bare("read into tables", input, ours, start_up, bare)
+    readers = (Command([PYTHON, "-c", READ_TABLES, path]) for path in (large, small))
+    return beside_bare("read into tables", input, *readers, bare)
 
 
 def readers() -> Iterator[Row]:
@@ -122,21 +120,20 @@ def readers() -> Iterator[Row]:
     ):
         usual, large = (inputs.copies(agent, n) if shape else inputs.opencode(n) for n in (count, 10 * count))
         input = f"{agent}, {sum(path.stat().st_size for path in large.rglob('*') if path.is_file()) / 1e6:,.0f} MB"
-        ours = reported(large)
         if shape:
             documents = large.rglob("*.messages.json" if agent == "cline" else "*.json")
-            bare = bare_pass(f"{SOURCES}.{shape}", large, *documents, runs=1)
+            bare = bare_pass(f"{SOURCES}.{shape}", large, *documents)
         else:
             script = [PYTHON, ROOT / "benchmarks/bare_opencode.py", next(large.rglob("*.db"))]
-            bare = Timing(float(subprocess.check_output(script)), 0)
-        yield against_bare(input, ours, bare, agent)
+            bare = Command(script, times_itself=True)
+        yield against_bare(input, large, bare, agent)
         if agent == "opencode":
             yield reader_alone(input, large, inputs.opencode(1), bare)
-        yield row("report PATH", input, ours, "a tenth of it", reported(usual), at_most=12)
+        yield beside("report PATH", input, report(large), "a tenth of it", report(usual), runs=2, at_most=12)
     for shape, words in (("plain", "one file"), ("long", "lines of 8 MB"), ("gzip", "one gzip file")):
         home = inputs.one_transcript(300, shape)
-        bare = bare_pass(f"{SOURCES}.claude_code_lines:Line", home, runs=1)
-        yield against_bare(f"Claude Code, 300 MB, {words}", reported(home), bare)
+        bare = bare_pass(f"{SOURCES}.claude_code_lines:Line", home)
+        yield against_bare(f"Claude Code, 300 MB, {words}", home, bare)
 
 
 def stored_runs() -> Iterator[Row]:

@@ -212,15 +212,17 @@ def reading() -> Iterator[Row]:
     }
     for name, (make, shape, sizes) in shapes.items():
         folders = [make(size) for size in (10, *sizes)]
-        tiny, *timings = time_in_turn(*(Command([PACELINE, "report", folder, "--json"]) for folder in folders), runs=2)
+        reports = [Command([PACELINE, "report", folder, "--json"]) for folder in folders]
+        tiny, *timings = time_in_turn(*reports, runs=2)
         for size, smaller, timing in zip(sizes, [tiny, *timings], timings, strict=False):
             beside = "a tenth of it" if smaller is not tiny else "10 calls"
             yield row("report", f"{name}, {size:,} calls", timing, beside, smaller, at_most=12)
         if shape:
             label, bare = f"{name}, {sizes[-1]:,} calls", bare_pass(shape, folders[-1])
-            yield beside_bare("report", label, timings[-1], tiny, bare)
-            start_up, read = time_in_turn(*(Command([PYTHON, "-c", READ, folders[i]]) for i in (0, -1)), runs=3)
-            yield beside_bare("report, reading alone", label, read, start_up, bare)
+            yield beside_bare("report", label, reports[-1], reports[0], bare)
+            yield beside_bare(
+                "read into tables", label, *(Command([PYTHON, "-c", READ, folders[i]]) for i in (-1, 0)), bare
+            )
     with tempfile.TemporaryDirectory() as out:
         words = [PACELINE, "proxy", "--rebuild", "--metrics-file", f"{out}/metrics.json", "--state"]
         small, large = time_in_turn(*(Command([*words, journal(size)]) for size in SIZES[:2]), runs=2)

@@ -106,8 +106,9 @@ def call(name, path, **options):
 
 
 def rows():
-    small, numpy = time_in_turn(report(ROOT / "examples/aiperf"), Command(IMPORT_NUMPY))
-    yield row("report", "the example", small, "import numpy", numpy)
+    small = report(ROOT / "examples/aiperf")
+    example, numpy = time_in_turn(small, Command(IMPORT_NUMPY))
+    yield row("report", "the example", example, "import numpy", numpy)
     yield from aiperf(small)
     yield from other_shapes(small)
     yield from comparisons(numpy)
@@ -121,7 +122,7 @@ def aiperf(small):
     yield row("report", "AIPerf, 100,000 lean rows", usual, "DuckDB", baseline, **targets)
     yield row("report()", "AIPerf, 100,000 lean rows", api, "DuckDB", baseline, **targets)
     yield row("report --by --goodput", "AIPerf, 100,000 lean rows", grouped, "DuckDB", baseline)
-    yield beside_bare("report", "AIPerf, 100,000 lean rows", usual, small, bare_pass(SHAPE, lean()))
+    yield beside_bare("report", "AIPerf, 100,000 lean rows", report(lean()), small, bare_pass(SHAPE, lean()))
     [large] = time_in_turn(report(lean(1_000_000)), runs=1)
     yield row("report", "AIPerf, 1,000,000 lean rows", large, "a tenth of the rows", usual, at_most=12)
     yield memory_per_row("report", usual, large, 900_000)
@@ -133,8 +134,7 @@ def other_shapes(small):
         ("AIPerf, 100,000 rows, gzip", made("results-gzip", compressed)),
         ("AIPerf, 300 lines of 1 MB", made("results-long", long_lines)),
     ]:
-        [ours] = time_in_turn(report(folder), runs=2)
-        yield beside_bare("report", name, ours, small, bare_pass(SHAPE, folder, runs=2))
+        yield beside_bare("report", name, report(folder), small, bare_pass(SHAPE, folder), runs=3)
     for name, make, shape, count in [
         ("GuideLLM", guidellm, f"{SOURCES}.guidellm:_File", 50_000),
         ("vLLM", vllm, f"{SOURCES}.vllm_bench:_Result", 100_000),
@@ -142,9 +142,11 @@ def other_shapes(small):
         files = [
             made_apart(f"results-{name}-{n}", partial(make, requests=n)) / "result.json" for n in (count // 10, count)
         ]
-        tenth, ours = time_in_turn(*map(report, files), runs=2)
-        yield beside_bare("report", f"{name}, {count:,} requests", ours, small, bare_pass(shape, files[1], runs=2))
-        yield row("report", f"{name}, {count:,} requests", ours, "a tenth of the requests", tenth, at_most=12)
+        tenth, ours = map(report, files)
+        yield beside_bare("report", f"{name}, {count:,} requests", ours, small, bare_pass(shape, files[1]), runs=3)
+        yield beside(
+            "report", f"{name}, {count:,} requests", ours, "a tenth of the requests", tenth, runs=2, at_most=12
+        )
 
 
 def comparisons(numpy):

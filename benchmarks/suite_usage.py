@@ -112,7 +112,9 @@ def rows() -> Iterator[Row]:
         ("validate", "paceline.sources.runs.rules:SharedRow", "shared"),
     ):
         bare = bare_pass(shape, homes["ten times"] / path)
-        yield beside_bare(job, labels["ten times"], timings["ten times"][job], timings["small"][job], bare)
+        yield beside_bare(
+            job, labels["ten times"], *(commands(homes[size])[job] for size in ("ten times", "small")), bare
+        )
         if path == "work.jsonl":
             input = f"an export, jsonl, {labels['ten times']}"
             yield reader_alone(input, homes["ten times"] / path, homes["small"] / path, bare)
