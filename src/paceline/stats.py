@@ -18,9 +18,11 @@ _STUDENT_T = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706)
 
 def known_sum(counts: NDArray[np.int64]) -> int | None:
     """Add the counts that are known (not negative) exactly; `None` if none is."""
-    known = counts[counts >= 0]
-    if not len(known):
+    if (most := int(counts.max(initial=-1))) < 0:
         return None
+    known = counts if counts.min() >= 0 else counts[counts >= 0]
+    if most * len(known) < 2**63:
+        return int(known.sum())
     # Halves of 32 bits cannot overflow, as a plain int64 sum would without a word.
     return (int((known >> 32).sum()) << 32) + int((known & 0xFFFFFFFF).sum())
 

@@ -8,11 +8,15 @@ from msgspec import Struct
 
 from paceline.facts.tariffs import DOLLARS_PER, Offer, Rates, Tariff
 from paceline.metrics.grouping import Groups, request_times
-from paceline.metrics.totals import PROMPT_KINDS, without_usage
+from paceline.metrics.totals import KINDS, PROMPT_KINDS, without_usage
 from paceline.records import NS_PER_S
+from paceline.stats import known_sum
 from paceline.tables import Floats, Ints, RequestTable
 
 STANDARD_TIERS = {"", "standard", "standard_only", "default", "auto", "on_demand"}
+_TOTALLED = (*PROMPT_KINDS, "output_tokens")
+_SLICE_ROWS = 1 << 15
+"""Few enough that what is worked out for them stays in the CPU's cache."""
 
 PriceList = Callable[[Collection[Offer]], Mapping[Offer, Tariff]]
 """Looks up all offers at once, leaving out those that it has no price for."""
@@ -45,8 +49,7 @@ def price(requests: RequestTable, price_list: PriceList) -> Priced:
     groups = Groups([requests.labels(name) for name in ("model", "provider", "service_tier", "speed")])
     offers = [_offer(*key) for key in groups.keys]
     tariffs = price_list(set(offers))
-    charged, prompt = _charged(requests), _sum_of(requests, *PROMPT_KINDS)
-    tokens, times = prompt + _sum_of(requests, "output_tokens"), request_times(requests)
+    counts = requests.only([*KINDS, "cache_write_1h_tokens", "web_searches"])
     no_usage = without_usage(requests)
     usd = np.full(len(requests), np.nan)
     unpriced: dict[tuple[str, str], Unpriced] = {}
@@ -55,20 +58,27 @@ def price(requests: RequestTable, price_list: PriceList) -> Priced:
         if len(rows):
             entry = unpriced.setdefault((offer.label, reason), Unpriced(offer.label, reason))
             entry.requests += len(rows)
-            entry.total_tokens += int(tokens[rows].sum())
-            usd[rows] = np.nan
+            entry.total_tokens += sum(
+                known_sum(counts.ints(kind)[rows]) or 0 for kind in _TOTALLED if kind in counts.columns
+            )
 
     for offer, members in zip(offers, groups.members(), strict=True):
-        leave_out(offer, "no token counts", members[no_usage[members]])
-        for rates, rows in _in_force(tariffs.get(offer), members[~no_usage[members]], times):
+        if (unknown := no_usage[members]).any():
+            leave_out(offer, "no token counts", members[unknown])
+            members = members[~unknown]
+        for rates, rows in _in_force(tariffs.get(offer), members, requests):
             if isinstance(rates, str):
                 leave_out(offer, rates, rows)
                 continue
-            usd[rows] = sum(_dollars(kind, rates, charged[kind][rows], prompt[rows]) for kind in rates)
-            for kind in (kind for kind in DOLLARS_PER if kind not in rates and kind != "request"):
-                used = charged[kind][rows] > 0
-                leave_out(offer, f"no {kind} price", rows[used])
-                rows = rows[~used]
+            for start in range(0, len(rows), _SLICE_ROWS):
+                some = rows[start : start + _SLICE_ROWS]
+                charged, prompt = _charged(taken := counts.take(some)), _sum_of(taken, *PROMPT_KINDS)
+                amounts = np.asarray(sum(_dollars(kind, rates, charged[kind], prompt) for kind in rates))
+                for kind in (kind for kind in DOLLARS_PER if kind not in rates and kind != "request"):
+                    used = (charged[kind] > 0) & ~np.isnan(amounts)
+                    leave_out(offer, f"no {kind} price", some[used])
+                    amounts[used] = np.nan
+                usd[some] = amounts
     known = usd[~np.isnan(usd)]
     left_out = sorted(unpriced.values(), key=lambda entry: (-entry.total_tokens, entry.model, entry.reason))
     own = sorted({offer.label for offer, tariff in tariffs.items() if tariff.own})
@@ -113,15 +123,16 @@ def _charged(requests: RequestTable) -> dict[str, Floats]:
     }
 
 
-def _in_force(tariff: Tariff | None, rows: Ints, times: Ints) -> list[tuple[Rates | str, Ints]]:
+def _in_force(tariff: Tariff | None, rows: Ints, requests: RequestTable) -> list[tuple[Rates | str, Ints]]:
     """Divide `rows` by the rates that held at their time, or the reason why none is known."""
     if tariff is None:
         return [("no price", rows)]
     if not (tariff.changes_ns or tariff.day_parts_s):
         return [(tariff.rates[0][0] or "no price", rows)]
-    undated, rows = rows[times[rows] < 0], rows[times[rows] >= 0]
-    periods = np.searchsorted(tariff.changes_ns, times[rows], side="right")
-    parts = np.searchsorted(tariff.day_parts_s, times[rows] // NS_PER_S % 86400, side="right")
+    times = request_times(requests.only(["start_ns", "end_ns"]).take(rows))
+    undated, rows, times = rows[times < 0], rows[times >= 0], times[times >= 0]
+    periods = np.searchsorted(tariff.changes_ns, times, side="right")
+    parts = np.searchsorted(tariff.day_parts_s, times // NS_PER_S % 86400, side="right")
     dated: list[tuple[Rates | str, Ints]] = [
         (rates or "no price for that date", rows[(periods == period) & (parts == part)])
         for period, day in enumerate(tariff.rates)

@@ -18,17 +18,22 @@ class Groups:
     """Only the combinations that occur: row i is in the group `keys[numbers[i]]`."""
 
     def __init__(self, columns: Sequence[Labels]) -> None:
-        numbers, size = np.zeros(len(columns[0].codes), np.int64), 1
-        for column in columns:
+        length = len(columns[0].codes)
+        varied = [column for column in columns if len(column.names) > 1]
+        numbers, size = np.broadcast_to(np.int64(0), length), min(length, 1)
+        for column in varied:
             numbers, size = _renumbered(numbers * len(column.names) + column.codes, size * len(column.names))
         examples = np.zeros(size, np.intp)
-        examples[numbers] = np.arange(len(numbers))
+        if size > 1:
+            examples[numbers] = np.arange(length)
         self.keys: list[Key] = list(zip(*(Labels(c.codes[examples], c.names).tolist() for c in columns), strict=True))
         # NumPy sorts 16-bit integers in linear time.
         self.numbers: Numbers = numbers.astype(np.uint16) if size <= 2**16 else numbers
 
     def members(self) -> list[Ints]:
         """Each group's rows."""
+        if len(self.keys) == 1:
+            return [np.arange(len(self.numbers))]
         return np.split(np.argsort(self.numbers, kind="stable"), np.cumsum(np.bincount(self.numbers)))[:-1]
 
 
