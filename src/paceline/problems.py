@@ -1,5 +1,10 @@
 """What bad input costs: the whole job (`Refused`) or one counted piece of it (`Skipped`)."""
 
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
 
 class Refused(Exception):
     """Input that gives no answer. The message is one line: file, place and cause."""
@@ -20,6 +25,12 @@ class Skipped:
             self.counts[reason] = self.counts.get(reason, 0) + count
             if place:
                 self.first_at.setdefault(reason, place)
+
+    def passing(self, pieces: Iterable[tuple[T, "Skipped"]]) -> Iterator[T]:
+        """Each piece, having taken in what was skipped in making it."""
+        for piece, skipped in pieces:
+            self.merge(skipped)
+            yield piece
 
     def merge(self, later: "Skipped") -> None:
         for reason, count in later.counts.items():

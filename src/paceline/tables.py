@@ -1,6 +1,7 @@
 """Many requests as NumPy columns."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+import struct
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Sized
 from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paceline.records import Request, Run, UsageLimit
+from paceline.transposing import coded, only
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -19,6 +21,7 @@ UNKNOWN = -1
 REQUEST_COLUMNS: dict[str, type] = {
     name: get_args(annotation)[0] for name, annotation in Request.__annotations__.items()
 }
+_DTYPES = {"i": np.int32, "q": np.int64, "d": np.float64}
 
 
 class Labels(NamedTuple):
@@ -29,16 +32,24 @@ class Labels(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[str | None]) -> "Labels":
-        if values and values[0] == values[-1] and values.count(values[0]) == len(values):
+        if values and only(values[0], values):
             return cls(np.zeros(len(values), np.int32), [values[0]])
-        index = {name: code for code, name in enumerate(dict.fromkeys(values))}
-        return cls(np.fromiter(map(index.__getitem__, values), np.int32, len(values)), list(index))
+        codes, names = coded(values)
+        return cls(packed(codes, "i"), names)
 
     def among(self, *wanted: str | None) -> Mask:
-        return np.array([name in wanted for name in self.names], dtype=np.bool_)[self.codes]
+        found = np.array([name in wanted for name in self.names], dtype=np.bool_)
+        if found.all() or not found.any():
+            return np.full(len(self.codes), found.any())
+        return np.asarray(self.codes == int(found.argmax()) if found.sum() == 1 else found[self.codes])
 
     def tolist(self) -> list[str | None]:
-        return [self.names[code] for code in self.codes.tolist()]
+        listed: list[str | None] = np.array(self.names, object)[self.codes].tolist()
+        return listed
+
+    def renamed(self, rename: Callable[[str | None], str | None]) -> "Labels":
+        """Two names may then be equal, until the column has been through `concat`."""
+        return Labels(self.codes, list(map(rename, self.names)))
 
 
 Column = NDArray[Any] | Labels
@@ -48,9 +59,26 @@ def column_of(kind: type, values: Sequence[Any]) -> Column:
     """Pack `int`, `float` or `str` values, any of which may be `None`."""
     if kind is str:
         return Labels.of(values)
-    if kind is float:
-        return np.array(values, dtype=np.float64)
-    return np.array([UNKNOWN if value is None else value for value in values], dtype=np.int64)
+    try:
+        return packed(values, "d" if kind is float else "q")
+    except struct.error:
+        if kind is float:
+            return np.array(values, np.float64)
+        return np.array([UNKNOWN if value is None else value for value in values], np.int64)
+
+
+def repeated(one: Column, length: int) -> Column:
+    """A column of one row as one of many, which takes no memory and cannot be changed."""
+    if isinstance(one, Labels):
+        return Labels(np.broadcast_to(one.codes, length), one.names)
+    return np.broadcast_to(one, length)
+
+
+def packed(values: Sequence[float], code: str = "q") -> NDArray[Any]:
+    """As `np.array`, and up to three times as fast. `code` is the type, as `struct` spells it."""
+    array = np.empty(len(values), _DTYPES[code])
+    struct.Struct(f"{len(values)}{code}").pack_into(array.data, 0, *values)
+    return array
 
 
 class RequestTable:
@@ -71,30 +99,34 @@ class RequestTable:
         columns = {}
         for name in names:
             values = list(map(attrgetter(name), requests))
-            if values.count(None) < len(values):
+            if not only(None, values):
                 columns[name] = column_of(REQUEST_COLUMNS[name], values)
         return cls(len(requests), columns)
 
     @classmethod
-    def concat(cls, tables: Iterable["RequestTable"]) -> "RequestTable":
-        """Tables are copied as they come, so that those of an iterator are never all in memory twice."""
-        length = 0
+    def concat(cls, tables: Iterable["RequestTable"], room: int = 0) -> "RequestTable":
+        """Tables are copied as they come, so that those of an iterator are never all in memory twice.
+
+        `room` is a generous guess at an iterator's rows, which saves moving them as they grow.
+        """
+        length, room = 0, sum(map(len, tables)) if isinstance(tables, Sized) else room
         columns: dict[str, _Growing] = {}
         for table in tables:
             for name, column in table.columns.items():
                 if name not in columns:
-                    columns[name] = _Growing(column)
-                columns[name].put(length, column)
+                    columns[name] = _Growing(column, room)
+                columns[name].put(length, length + len(table), column)
             length += len(table)
         return cls(length, {name: column.finished(length) for name, column in columns.items()})
+
+    def compact(self) -> "RequestTable":
+        """Small, to be sent to another process. Fit only for `concat`, which restores it."""
+        return RequestTable(self.length, {name: _narrowest(column) for name, column in self.columns.items()})
 
     def column(self, name: str) -> Column:
         if name in self.columns:
             return self.columns[name]
-        unknown = column_of(REQUEST_COLUMNS[name], [None])
-        if isinstance(unknown, Labels):
-            return Labels(np.broadcast_to(unknown.codes, self.length), unknown.names)
-        return np.broadcast_to(unknown, self.length)
+        return repeated(column_of(REQUEST_COLUMNS[name], [None]), self.length)
 
     def ints(self, name: str) -> Ints:
         return np.asarray(self.column(name), dtype=np.int64)
@@ -113,21 +145,19 @@ class RequestTable:
         return RequestTable(self.length, {name: column for name, column in self.columns.items() if name in names})
 
     def take(self, rows: Mask | NDArray[np.intp]) -> "RequestTable":
-        index = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
-        columns = {
-            name: Labels(column.codes[index], column.names) if isinstance(column, Labels) else column[index]
-            for name, column in self.columns.items()
-        }
-        return RequestTable(len(index), columns)
+        index = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows.astype(np.intp, copy=False)
+        return RequestTable(len(index), {name: _taken(column, index) for name, column in self.columns.items()})
 
     def values(self, name: str) -> list[Any]:
         """One column as Python values, with `None` for unknown."""
         column = self.column(name)
         if isinstance(column, Labels):
             return column.tolist()
-        boxed = column.astype(object)
-        boxed[np.isnan(column) if column.dtype.kind == "f" else column == UNKNOWN] = None
-        return list(boxed)
+        if (unknown := np.isnan(column) if column.dtype.kind == "f" else column == UNKNOWN).any():
+            column = column.astype(object)
+            column[unknown] = None
+        listed: list[Any] = column.tolist()
+        return listed
 
     def records(self) -> Iterator[Request]:
         return map(Request, *map(self.values, REQUEST_COLUMNS))
@@ -141,33 +171,72 @@ class History(NamedTuple):
     limits: list[UsageLimit]
 
 
+def _taken(column: Column, index: NDArray[np.intp]) -> Column:
+    values = column.codes if isinstance(column, Labels) else column
+    values = np.broadcast_to(values[:1], len(index)) if len(values) > 1 and values.strides == (0,) else values[index]
+    return Labels(values, column.names) if isinstance(column, Labels) else values
+
+
+def _narrowest(column: Column) -> Column:
+    """In the narrowest integers, and with one row for all if they are equal."""
+    values = column.codes if isinstance(column, Labels) else column
+    if values.dtype.kind == "i" and len(values):
+        least, most = int(values.min()), int(values.max())
+        values = (values[:1] if least == most else values).astype(np.min_scalar_type(min(least, ~most)))
+    return Labels(values, column.names) if isinstance(column, Labels) else values
+
+
 class _Growing:
-    """A column that grows in place. Rows that it is given nothing for are unknown."""
+    """A column that grows at its end. Rows that it is given nothing for are unknown."""
 
-    def __init__(self, like: Column) -> None:
+    def __init__(self, like: Column, room: int) -> None:
         self.index: dict[str | None, int] | None = {} if isinstance(like, Labels) else None
-        self.kind = (like.codes if isinstance(like, Labels) else like).dtype
-        self.content = bytearray()
+        self.values = np.empty(0, np.int32 if isinstance(like, Labels) else _widened(like))
+        self.uniform = True
+        """While one value stands for every row, which takes no memory."""
+        self.length, self.room = 0, room
 
-    def put(self, row: int, column: Column) -> None:
-        self._fill_to(row)
+    def put(self, start: int, end: int, column: Column) -> None:
+        self._fill_to(start)
         if isinstance(column, Labels):
-            column = self._codes(column.names)[column.codes]
-        if len(column) and column.dtype != self.kind:
-            kind = np.result_type(column, self.kind) if self.content else column.dtype
-            self.content, self.kind = bytearray(np.frombuffer(self.content, self.kind).astype(kind).data), kind
-        self.content += np.ascontiguousarray(column, self.kind).data
+            codes = self._codes(column.names)
+            self._add(end, codes if len(codes) == 1 else codes.take(column.codes))
+        elif end > start:
+            kind = np.result_type(_widened(column), self.values) if start else _widened(column)
+            self.values = self.values.astype(kind, copy=False)
+            self._add(end, column[:1] if column.strides == (0,) else column)
 
     def finished(self, length: int) -> Column:
         self._fill_to(length)
-        values = np.frombuffer(self.content, self.kind)
-        return values if self.index is None else Labels(values, list(self.index))
+        column: Column = self.values[:length] if self.index is None else Labels(self.values[:length], list(self.index))
+        if self.uniform and length:
+            return repeated(Labels.of(column.tolist()) if isinstance(column, Labels) else column, length)
+        return column
+
+    def _add(self, end: int, values: NDArray[Any]) -> None:
+        start, self.length = self.length, end
+        if end == start or (self.uniform and len(values) == 1 and start and values[0] == self.values[0]):
+            return
+        if len(values) == 1 and not start:
+            self.values = values.astype(self.values.dtype)
+            return
+        if self.uniform or end > len(self.values):
+            old, self.values = (
+                self.values[:start],
+                np.empty(self.room if end <= self.room else 2 * end, self.values.dtype),
+            )
+            self.values[:start], self.uniform = old, False
+        self.values[start:end] = values
 
     def _codes(self, names: Sequence[str | None]) -> NDArray[np.int32]:
         index = {} if self.index is None else self.index
         return np.array([index.setdefault(name, len(index)) for name in names], np.int32)
 
     def _fill_to(self, row: int) -> None:
-        if missing := row - len(self.content) // self.kind.itemsize:
-            unknown = {"f": np.nan, "b": False}.get(self.kind.kind, UNKNOWN)
-            self.content += np.full(missing, unknown if self.index is None else self._codes([None]), self.kind).data
+        if row > self.length:
+            unknown = {"f": np.nan, "b": False}.get(self.values.dtype.kind, UNKNOWN)
+            self._add(row, np.array([unknown]) if self.index is None else self._codes([None]))
+
+
+def _widened(column: NDArray[Any]) -> np.dtype[Any]:
+    return np.dtype(np.int64) if column.dtype.kind == "i" else column.dtype

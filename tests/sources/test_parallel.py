@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from paceline.sources.parallel import map_pieces, reading_on
+from paceline.sources.parallel import map_pieces, reading_on, while_workers_read
 
 # A second thread rules out fork, as macOS and Windows do. There is no `__main__` guard.
 UNGUARDED = """
@@ -37,3 +37,11 @@ def test_workers_do_not_run_the_users_code_again(tmp_path, typed):
     script.write_text(UNGUARDED)
     done = subprocess.run([sys.executable, "-" if typed else script], input=UNGUARDED, capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["began", "False"], "")
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_a_chore_is_done_only_while_there_are_workers_to_wait_for():
+    done = []
+    with while_workers_read(lambda: done.append(os.getpid())):
+        assert (list(map_pieces(abs, [-1, -2], 0)), done) == ([1, 2], [])
+        assert (list(map_pieces(abs, [-1, -2], 1 << 30)), done) == ([1, 2], [os.getpid()])

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from paceline.allocator import reuse_large_blocks
 from paceline.facts.calls import Call
 from paceline.problems import Refused
 from paceline.proxy.client import Client, Incoming
@@ -68,7 +69,7 @@ class Forwarder:
 
     def start(self, listener: socket.socket) -> None:
         _raise_open_file_limit()
-        bytes(16 << 20)  # having once freed this much, glibc reuses the blocks of large prompts
+        reuse_large_blocks()  # those of large prompts
         if sys.platform == "win32":
             self._loop = asyncio.new_event_loop()
         else:

@@ -30,7 +30,9 @@ class Span(NamedTuple):
 
 def split(path: StrPath, span_bytes: int = SPAN_BYTES) -> list[Span]:
     """Divide a file so that each line is in one span. A compressed file is one span."""
-    starts = [0] if is_compressed(path) else list(range(0, os.path.getsize(path) or 1, span_bytes))
+    size = 0 if is_compressed(path) else os.path.getsize(path)
+    count = 1 if size <= span_bytes else 2 * -(-size // (2 * span_bytes))  # even, so that two cores finish together
+    starts = [size * number // count for number in range(count)]
     return [Span(str(path), start, stop) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
 
 
@@ -44,7 +46,10 @@ class Lines(Generic[T]):
     def __init__(self, span: Span | StrPath, shape: type[T], skipped: Skipped, *, live: bool = False) -> None:
         """With `live`, a last line that is still being written is not counted as skipped."""
         self._span = span if isinstance(span, Span) else Span(str(span))
-        self._shape = shape
+        self.shape = shape
+        self.block_bytes: int | None = None
+        self.likely: type | None = None
+        """A quicker shape to try first. It must reject any line of which it would make less than `shape`."""
         self._skipped = skipped
         self._live = live
         self.offset = self._span.start
@@ -56,25 +61,28 @@ class Lines(Generic[T]):
         return chain.from_iterable(self.batches())
 
     def batches(self) -> Iterator[list[T]]:
-        decode = decoder_of(self._shape).decode_lines
         try:
-            for block in self._blocks():
-                try:
-                    batch = decode(block)
-                    self.offset += len(block)
-                except REJECTED:
-                    batch = self._line_by_line(block)
-                yield batch
+            yield from map(self._decoded, self._blocks())
         except DamagedArchive:
             self._skipped.add("damaged end of a compressed file", self._span.path)
 
-    def _blocks(self) -> Iterator[bytes]:
-        """Whole lines, a block at a time. The caller advances `offset` past each block."""
+    def _decoded(self, block: bytes | memoryview) -> list[T]:
+        for shape in (self.likely, self.shape) if self.likely else (self.shape,):
+            try:
+                batch: list[T] = decoder_of(shape).decode_lines(block)
+            except REJECTED:
+                continue
+            self.offset += len(block)
+            return batch
+        return self._line_by_line(bytes(block))
+
+    def _blocks(self) -> Iterator[bytes | memoryview]:
+        """Whole lines, a block at a time. `_decoded` advances `offset` past each block."""
         path, start, stop = self._span
-        size = MAX_BLOCK_BYTES if os.path.getsize(path) <= MAX_BLOCK_BYTES else BLOCK_BYTES
+        size = self.block_bytes or (MAX_BLOCK_BYTES if os.path.getsize(path) <= MAX_BLOCK_BYTES else BLOCK_BYTES)
         with open_bytes(path) as stream:
             # `read1` gives only what is buffered, but `read` would lose what came before any damage.
-            read = stream.read1 if is_compressed(path) else stream.read
+            read = stream.read if (plain := not is_compressed(path)) else stream.read1
             if start:
                 # An earlier read may have ended with a whole record whose newline came later.
                 stream.seek(start - 1)
@@ -87,6 +95,10 @@ class Lines(Generic[T]):
                     yield block
                     continue
                 whole = block.rfind(b"\n") + 1
+                if plain and len(block) - whole < len(block) // 16:  # cheaper to read again than to copy the rest
+                    stream.seek(whole - len(block), os.SEEK_CUR)
+                    yield memoryview(block)[:whole]
+                    continue
                 try:
                     rest = stream.readline(MAX_LINE_BYTES)
                 except Exception:  # damage: keep the lines before it. `open_bytes` then names the fault
@@ -101,7 +113,7 @@ class Lines(Generic[T]):
                     self.offset += len(block) - whole + len(rest) + _pass_line(stream)
 
     def _line_by_line(self, block: bytes) -> list[T]:
-        decode = decoder_of(self._shape).decode_lines
+        decode = decoder_of(self.shape).decode_lines
         batch: list[T] = []
         for line in block.splitlines(keepends=True):
             try:
@@ -109,7 +121,7 @@ class Lines(Generic[T]):
             except REJECTED:
                 try:
                     # A crash can leave zeros where a file was extended and never written.
-                    batch.append(salvage(line.strip(b"\0"), self._shape, self._skip))
+                    batch.append(salvage(line.strip(b"\0"), self.shape, self._skip))
                 except Undecodable as error:
                     if error.place and not line.endswith((b"\n", b"\r")):
                         self.torn = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
+from paceline.allocator import reuse_large_blocks
 from paceline.problems import Refused
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ START_BYTES = 96 << 20
 MAX_WORKERS = 16
 
 _executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
+_meanwhile: ContextVar[Callable[[], None]] = ContextVar("meanwhile", default=lambda: None)
 
 
 @contextmanager
@@ -37,13 +40,23 @@ def reading_on(executor: Executor | None) -> Iterator[None]:
         _executor.reset(token)
 
 
+@contextmanager
+def while_workers_read(chore: Callable[[], None]) -> Iterator[None]:
+    """Run `chore` each time that this process would only wait for its workers, which may be never."""
+    token = _meanwhile.set(chore)
+    try:
+        yield
+    finally:
+        _meanwhile.reset(token)
+
+
 def map_pieces(read: Callable[[Piece], Result], pieces: Sequence[Piece], total_bytes: int) -> Iterator[Result]:
     """Yield `read(piece)` in order.
 
     `read` must pickle and must have no side effect: a cluster runs it again if a worker dies.
     Each piece is one message, so gather small files into pieces of some megabytes.
     """
-    bytes(16 << 20)  # having once freed this much, glibc reuses freed blocks and does not map each one anew
+    reuse_large_blocks()
     if (given := _executor.get()) is not None:
         yield from given.map(read, pieces)
         return
@@ -55,7 +68,9 @@ def map_pieces(read: Callable[[Piece], Result], pieces: Sequence[Piece], total_b
     from concurrent.futures import BrokenExecutor
 
     try:
-        yield from pool.map(read, pieces)
+        results = pool.map(read, pieces)
+        _meanwhile.get()()
+        yield from results
     except BrokenExecutor:
         raise Refused("a reading process was killed, probably for want of memory") from None
     finally:
@@ -88,6 +103,7 @@ def _start_worker() -> None:
     """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
     import time
 
+    gc.disable()  # readers make no cycles
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = os.getppid()
 

@@ -5,6 +5,8 @@ import pytest
 from builders.traffic import Journal, usage
 
 from paceline.jobs.report import report
+from paceline.problems import Skipped
+from paceline.sources.traffic.nemo_traffic import read_traffic
 
 
 def line(benchmark, problem, made, session="s", **more):
@@ -84,3 +86,33 @@ def test_usage_that_does_not_add_up(tmp_path, more, expected):
     (section,) = report(tmp_path).traffic
     totals = [section.response_stats[f"total_{kind}_tokens"] for kind in ("prompt", "completion", "total")]
     assert (*totals, section.paceline["unknown_usage_count"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "start_ns"),
+    [
+        ("2026-09-21T14:13:20.123Z", 1_790_000_000_123_000_000),
+        ("2026-09-21T14:13:20Z", 1_790_000_000_000_000_000),
+        ("2026-09-21T16:13:20.000001+02:00", 1_790_000_000_000_001_000),
+        ("0001-01-01T00:00:00Z", None),
+        ("9999-12-31T23:59:59", None),
+        (None, None),
+    ],
+)
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_start_is_exact_however_it_and_its_neighbour_are_written(tmp_path, written, start_ns, place):
+    lines, starts = [line("b", 0, 10)], [1_790_000_000 * 10**9]
+    lines.insert(place, line("b", 1, 10, timestamp=written))
+    starts.insert(place, start_ns)
+    write(tmp_path / "run", *lines)
+    calls = read_traffic([tmp_path / "run/model_traffic.jsonl"], Skipped()).calls
+    assert calls.values("start_ns") == starts
+    assert calls.values("end_ns") == [start and start + 10**9 for start in starts]
+
+
+@pytest.mark.parametrize("id", [None, ""])
+def test_rows_with_no_id_are_copies_only_if_they_are_equal(tmp_path, id):
+    lines = [line("b", 0, made, model_traffic_request_id=id) for made in (10, 20, 10)]
+    write(tmp_path / "run", *lines, line("b", 1, 5))
+    result = report(tmp_path / "run")
+    assert (result.totals.output_tokens, result.skipped) == (35, {"copy of a call": 1})

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 from paceline.facts.calls import given_rule
 from paceline.files import StrPath
-from paceline.jobs.pricing import price_requests
+from paceline.jobs.pricing import load_price_list, price_requests
 from paceline.jobs.report_options import ReportOptions
 from paceline.metrics.traffic.judging import Traffic, judged
 from paceline.metrics.traffic.traffic_report import GROUP_KEYS, TrafficReport, requests_of, traffic_report
 from paceline.problems import Refused, Skipped
+from paceline.sources.parallel import while_workers_read
 from paceline.sources.registry import Found
 from paceline.sources.traffic import JOURNAL
 from paceline.sources.traffic.gather import read_recordings
@@ -21,7 +22,8 @@ def report_traffic(
     if unknown := [key for key in options.by if key not in GROUP_KEYS]:
         raise Refused(f"--by {unknown[0]} does not apply to traffic; use {' or '.join(GROUP_KEYS)}")
     rule = given_rule(options.dedupe, options.repeats)
-    recordings = read_recordings(found, skipped)
+    with while_workers_read(load_price_list):
+        recordings = read_recordings(found, skipped)
     if rule and (rule.repeats or rule.dedupe == "content"):
         for recording in recordings:
             if recording.format != JOURNAL.name:

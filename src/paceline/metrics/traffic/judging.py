@@ -7,7 +7,7 @@ import numpy as np
 
 from paceline.facts.benchmark import prompt_tokens
 from paceline.facts.calls import Call, Rule, Tally
-from paceline.facts.recordings import Recording, call_table, taken
+from paceline.facts.recordings import Recording, call_table
 from paceline.metrics.traffic.allocations import Allocation, allocation_of_each, allocations_of, call_spans
 from paceline.metrics.traffic.retries import judge
 from paceline.stats import known_sum
@@ -39,7 +39,7 @@ def judged(recording: Recording, rule: Rule | None = None) -> Traffic:
     processes, nemo = recording.processes, recording.nemo
     rule = rule or (processes[-1].started.rule if processes else Rule())
     other = recording.calls.labels("api").among("other")
-    calls = taken(recording.calls, ~other) if other.any() else recording.calls
+    calls = recording.calls.take(~other) if other.any() else recording.calls
     # A key that NeMo had finished, but whose row is unknown, stands in for that row and cannot be replaced.
     stand_ins = [Call(key=key, end_ns=0) for key in nemo.finished_keys] if nemo else []
     if nemo:
@@ -48,8 +48,9 @@ def judged(recording: Recording, rule: Rule | None = None) -> Traffic:
     spans = call_spans(calls, len(processes))
     allocations = allocations_of(spans, processes)
     allocation = allocation_of_each(calls, allocations, len(processes))
-    rank = calls.ints("end_ns").copy()
-    rank[: len(stand_ins)] = np.iinfo(np.int64).max
+    rank = calls.ints("end_ns")
+    if stand_ins:
+        rank = np.append(np.full(len(stand_ins), np.iinfo(np.int64).max), rank[len(stand_ins) :])
     retry, lowest, highest = judge(calls, allocation, np.array([0, *(a.job for a in allocations)]), rule, rank)
     good = calls.labels("error").among(None)
     if "superseded" in calls.columns:

@@ -2,16 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from itertools import chain, islice
-from operator import iconcat
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta, Raw, Struct
-from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
 from paceline.files import StrPath
@@ -22,6 +20,7 @@ from paceline.sources.compression import is_compressed
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces
 from paceline.tables import UNKNOWN, Column, Floats, Ints, Labels, Mask, RequestTable
+from paceline.transposing import by_field, only
 
 EXTRAS = {
     "conversation": "conversation_id",
@@ -130,19 +129,13 @@ def read_exports(paths: Sequence[StrPath], skipped: Skipped, extras: Collection[
     pieces = map_pieces(partial(_read_span, extras=tuple(extras)), [span for own in spans for span in own], size)
     tables = []
     for path, own in zip(paths, spans, strict=True):
-        requests = RequestTable.concat(_kept(islice(pieces, len(own)), skipped))
+        requests = RequestTable.concat(skipped.passing(islice(pieces, len(own))))
         _split_prompts(requests)
         repeats = _repeats(requests.ints("start_ns"), np.asarray(requests.columns.pop("identity")))
         skipped.add(REPEATED, str(path), int(repeats.sum()))
         tables.append(requests.take(~repeats) if repeats.any() else requests)
     next(pieces, None)  # lets the pool close
     return tables
-
-
-def _kept(pieces: Iterator[tuple[RequestTable, Skipped]], skipped: Skipped) -> Iterator[RequestTable]:
-    for requests, faults in pieces:
-        skipped.merge(faults)
-        yield requests
 
 
 def _read_span(span: Span, extras: Sequence[str]) -> tuple[RequestTable, Skipped]:
@@ -171,11 +164,11 @@ def _table(records: Sequence[_Record], extras: Sequence[str], drop: Callable[[st
         "input_tokens": tokens("input_sequence_length"),
         "output_tokens": tokens("output_sequence_length"),
     }
-    if not _all_absent(metric["ttft"]):
+    if not only(None, metric["ttft"]):
         columns["ttft_s"] = np.fmax(np.asarray(columns["ttft_s"]), seconds("ttft"))
-    if not _all_absent(metric["full_response_inter_token_latency"]):
+    if not only(None, metric["full_response_inter_token_latency"]):
         columns["full_response_itl_s"] = seconds("full_response_inter_token_latency")
-    columns |= {name: tokens(key) for name, key in _RARE_COUNTS.items() if not _all_absent(metric[key])}
+    columns |= {name: tokens(key) for name, key in _RARE_COUNTS.items() if not only(None, metric[key])}
     if columns.keys() & _CACHED:
         columns["served_tokens"] = tokens("usage_prompt_tokens")
     for name in extras:
@@ -195,24 +188,18 @@ def _split_prompts(requests: RequestTable) -> None:
         requests.columns |= {"input_tokens": np.where(whole < 0, UNKNOWN, fresh), "prompt_tokens": prompt}
 
 
-def _by_field(structs: Sequence[Struct | None], empty: Struct) -> dict[str, Sequence[Any]]:
-    """Slicing one flat list takes a third of the time of `zip`, or of a pass for each field."""
-    flat: list[Any] = reduce(iconcat, map(astuple, [struct or empty for struct in structs]), [])
-    return {name: flat[at :: len(empty.__struct_fields__)] for at, name in enumerate(empty.__struct_fields__)}
-
-
-def _all_absent(values: Sequence[Any]) -> bool:
-    return not values or (values[0] is None and values.count(None) == len(values))
+def _by_field(structs: Sequence[Struct | None], empty: Struct) -> dict[str, list[Any]]:
+    return by_field([struct or empty for struct in structs], type(empty))
 
 
 def _either(values: Sequence[Any], older: Sequence[Any]) -> Sequence[Any]:
-    return values if _all_absent(older) else [b if a is None else a for a, b in zip(values, older, strict=True)]
+    return values if only(None, older) else [b if a is None else a for a, b in zip(values, older, strict=True)]
 
 
 def _unwrapped(metrics: Sequence[Any]) -> Sequence[Any]:
     """A metric is `{"value": v}` or a bare `v`."""
     try:
-        return metrics if _all_absent(metrics) else [metric.value for metric in metrics]
+        return metrics if only(None, metrics) else [metric.value for metric in metrics]
     except AttributeError:
         return [getattr(metric, "value", metric) for metric in metrics]
 

@@ -1,22 +1,28 @@
 """NeMo Evaluator 0.3's `model_traffic.jsonl`. A call is identified by its `model_traffic_request_id`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
-from msgspec import Meta, Struct
-from xxhash import xxh3_64_intdigest
+from msgspec import Meta, Raw, Struct
+from xxhash import xxh3_64_digest
 
 from paceline.facts.calls import Count, Small
-from paceline.facts.recordings import Recording, completed, packed
+from paceline.facts.recordings import Recording, completed
 from paceline.problems import Skipped
+from paceline.sources.json_columns import column_batches
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces
 from paceline.sources.traffic import NEMO_TRAFFIC
-from paceline.tables import Column, Ints, Labels, Mask, RequestTable
+from paceline.tables import UNKNOWN, Column, Floats, Ints, Labels, Mask, RequestTable, column_of, packed
+from paceline.transposing import Fields, fields_in_use, only
+
+_NULL = Raw(b"null")
 
 
 class Tools(Struct, gc=False):
@@ -26,56 +32,56 @@ class Tools(Struct, gc=False):
 class Usage(Struct, gc=False):
     """NeMo turns every provider's spelling into this one. Cached and reasoning tokens are parts of the others."""
 
-    prompt_tokens: Count | None = None
-    completion_tokens: Count | None = None
-    total_tokens: Count | None = None
-    cached_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
+    prompt_tokens: Count | None = UNKNOWN
+    completion_tokens: Count | None = UNKNOWN
+    total_tokens: Count | None = UNKNOWN
+    cached_tokens: Count | None = UNKNOWN
+    reasoning_tokens: Count | None = UNKNOWN
 
 
-class Row(Struct, gc=False):
+class Row(Struct, gc=False, kw_only=True):
+    """In the order in which NeMo writes them. Ids are only hashed, so they are left as they are written."""
+
+    model_traffic_request_id: Raw = _NULL
+    timestamp: datetime | None = None
+    """When the request began."""
     benchmark: str
     problem_idx: Count
     repeat: Count = 0
-    model_traffic_request_id: str | None = None
-    session_id: str | None = None
-    timestamp: datetime | None = None
-    """When the request began."""
+    session_id: Raw = _NULL
     path: str | None = None
     status_code: Count | None = None
-    error_type: str | None = None
     latency_ms: Annotated[float, Meta(ge=0, le=1e11)] | None = None
     model: str | None = None
     finish_reason: str | None = None
     usage: Usage | None = None
     tool_calls: Tools | None = None
+    error_type: str | None = None
 
 
-_NO_ANSWER, _NO_USAGE = Row("", 0), Usage()
-
-
-class Piece(NamedTuple):
-    table: RequestTable
-    skipped: Skipped
+_NO_USAGE = Usage()
+_YEARS = np.array(["1971", "2200"], "datetime64[us]")
+_SHORT_ROW_BYTES = 300
 
 
 def read_traffic(paths: Sequence[Path], skipped: Skipped) -> Recording:
     """All shards and benchmarks as one recording."""
     spans = [span for path in paths for span in split(path)]
-    files = {str(path): number for number, path in enumerate(paths)}
-    sizes: list[int] = []
+    size, ends = sum(map(os.path.getsize, paths)), dict.fromkeys(map(str, paths), 0)
 
     def tables() -> Iterator[RequestTable]:
-        for piece in map_pieces(_read_span, spans, sum(map(os.path.getsize, paths))):
-            skipped.merge(piece.skipped)
-            sizes.append(len(piece.table))
-            yield piece.table
+        rows = 0
+        for span, table in zip(spans, skipped.passing(map_pieces(_read_span, spans, size)), strict=True):
+            ends[span.path] = rows = rows + len(table)
+            yield table
 
-    calls = completed(RequestTable.concat(tables()))
-    calls.columns["file"] = np.repeat([files[span.path] for span in spans], sizes)
+    calls = completed(RequestTable.concat(tables(), size // _SHORT_ROW_BYTES))
     name = os.path.commonpath(paths) if len({path.anchor for path in paths}) == 1 else str(paths[0])
-    calls.columns["superseded"] = superseded = _solved_again(calls)
-    if not np.diff(np.sort(calls.ints("identity"))).all():
+    calls.columns["superseded"] = superseded = np.concatenate(
+        [_solved_again(calls, slice(*file)) for file in pairwise([0, *ends.values()])]
+    )
+    ordered = np.sort(calls.ints("identity"))
+    if (ordered[1:] == ordered[:-1]).any():
         firsts, copies = np.unique(calls.ints("identity"), return_index=True, return_inverse=True)[1:]
         skipped.add("copy of a call", name, len(calls) - len(firsts))
         superseded[firsts[copies[superseded]]] = True
@@ -83,76 +89,111 @@ def read_traffic(paths: Sequence[Path], skipped: Skipped) -> Recording:
     return Recording(name, NEMO_TRAFFIC.name, calls)
 
 
-def _read_span(span: Span) -> Piece:
+def _read_span(span: Span) -> tuple[RequestTable, Skipped]:
     skipped = Skipped()
-    return Piece(RequestTable.concat([_table([]), *map(_table, Lines(span, Row, skipped).batches())]), skipped)
+    batches = column_batches(Lines(span, Row, skipped), more_keys=True)
+    stated = RequestTable.concat([_stated(Fields(0, {})), *map(_stated, batches)])
+    return _calls(stated).compact(), skipped
 
 
-def _table(rows: list[Row]) -> RequestTable:
-    status = _known([row.status_code for row in rows])
-    errors = [None if row.status_code == 200 else _error(row) for row in rows]
-    answers = [_NO_ANSWER if error else row for row, error in zip(rows, errors, strict=True)] if any(errors) else rows
-    paths = Labels.of([row.path for row in rows])
-    apis = ["embeddings" if path and path.endswith("/embeddings") else "custom" for path in paths.names]
+def _stated(rows: Fields) -> RequestTable:
+    """What the rows say, as columns. The arithmetic waits for a whole span."""
+    usages, statuses = rows.of("usage"), rows.of("status_code")
+    counts = fields_in_use(usages if all(usages) else [usage or _NO_USAGE for usage in usages])
+    errors = [None] * rows.length if only(200, statuses) else list(map(_error, statuses, rows.of("error_type")))
     columns: dict[str, Column] = {
-        "api": Labels(paths.codes, apis),
-        "status": status,
+        **{name: column_of(int, values) for name, values in counts.values.items()},
+        **{name: Labels.of(rows.of(name)) for name in ("path", "model", "finish_reason", "benchmark")},
+        **{name: packed(rows.of(name, 0)) for name in ("problem_idx", "repeat")},
+        "status": column_of(int, statuses),
         "error": Labels.of(errors),
-        "model": Labels.of([row.model or None for row in rows]),
-        "finish_reason": Labels.of([row.finish_reason or None for row in answers]),
-        "tool_calls": packed([row.tool_calls.count if row.tool_calls else 0 for row in answers]),
-        "benchmark": Labels.of([row.benchmark for row in rows]),
-        "problem": packed([row.problem_idx for row in rows]),
-        "repeat": packed([row.repeat for row in rows]),
-        "session": _hashed([row.session_id or "" for row in rows]),
-        "identity": _hashed([row.model_traffic_request_id or repr(row) for row in rows]),
+        "tool_calls": packed([tools.count if tools else 0 for tools in rows.of("tool_calls")]),
+        "start_ns": _nanoseconds(rows.of("timestamp")),
+        "latency_ms": column_of(float, rows.of("latency_ms")),
+        "session": _hashed(rows.of("session_id", _NULL)),
+        "identity": _identities(rows),
     }
-    embeds = Labels(paths.codes, apis).among("embeddings") & (status == 200)
-    return RequestTable(len(rows), columns | _times(rows) | _tokens([a.usage or _NO_USAGE for a in answers], embeds))
+    return RequestTable(rows.length, columns)
 
 
-def _error(row: Row) -> str:
-    return row.error_type or (f"HTTP {row.status_code}" if row.status_code else "no reply")
+def _identities(rows: Fields) -> Ints:
+    """A row that has no id goes by all that it says."""
+    identities, (null, empty) = _hashed(rows.of("model_traffic_request_id", _NULL)), _hashed([b"null", b'""'])
+    if (nameless := (identities == null) | (identities == empty)).any():
+        said = zip(*map(rows.of, Row.__struct_fields__, Row.__struct_defaults__), strict=True)
+        return np.where(nameless, _hashed(map(msgspec.json.encode, said)), identities)
+    return identities
 
 
-def _times(rows: list[Row]) -> dict[str, Column]:
-    seconds = np.array([t.timestamp() if (t := row.timestamp) and 1970 < t.year < 2200 else -1 for row in rows])
-    latency_ms = np.array([-1 if row.latency_ms is None else row.latency_ms for row in rows])
-    starts = np.where(seconds > 0, np.rint(seconds * 1e6).astype(np.int64) * 1000, -1)
-    ends = np.where((starts > 0) & (latency_ms >= 0), starts + np.rint(latency_ms * 1e6).astype(np.int64), -1)
-    return {"start_ns": starts, "end_ns": ends}
+def _nanoseconds(moments: list[datetime | None]) -> Ints:
+    # NumPy reads text twice as fast as Python turns a time into a number, but takes no zone.
+    texts = (msgspec.json.encode(moments).decode()[2:-1] + ',"').split('Z","')[:-1]
+    if len(texts) == len(moments):
+        times = np.array(texts, "datetime64[us]")
+    else:
+        seconds = [moment.timestamp() if moment and 1 < moment.year < 9999 else 0 for moment in moments]
+        times = np.rint(np.array(seconds) * 1e6).astype("datetime64[us]")
+    return np.where((_YEARS[0] <= times) & (times < _YEARS[1]), times.view(np.int64) * 1000, UNKNOWN)
 
 
-def _tokens(usages: list[Usage], embeds: Mask) -> dict[str, Column]:
-    prompt, output = _known([u.prompt_tokens for u in usages]), _known([u.completion_tokens for u in usages])
-    total, reasoning = _known([u.total_tokens for u in usages]), _known([u.reasoning_tokens for u in usages])
-    cached = np.minimum(_known([u.cached_tokens for u in usages]), prompt)
+def _error(status: int | None, kind: str | None) -> str | None:
+    return None if status == 200 else kind or (f"HTTP {status}" if status else "no reply")
+
+
+def _hashed(names: Iterable[Any]) -> Ints:
+    return np.frombuffer(b"".join(map(xxh3_64_digest, names)), np.int64)
+
+
+def _calls(stated: RequestTable) -> RequestTable:
+    stated.columns = {name: np.broadcast_to(UNKNOWN, len(stated)) for name in Usage.__struct_fields__} | stated.columns
+    good = stated.labels("error").among(None)
+    paths, models, reasons = map(stated.labels, ("path", "model", "finish_reason"))
+    api = paths.renamed(lambda path: "embeddings" if path and path.endswith("/embeddings") else "custom")
+    counts = (np.where(good, stated.ints(name), UNKNOWN) for name in Usage.__struct_fields__)
+    columns: dict[str, Column] = {
+        "api": api,
+        "model": models.renamed(lambda name: name or None),
+        "finish_reason": Labels(
+            np.where(good, reasons.codes + 1, 0), [None, *(name or None for name in reasons.names)]
+        ),
+        "tool_calls": stated.ints("tool_calls") * good,
+        **stated.only(
+            ("status", "start_ns", "error", "benchmark", "problem_idx", "repeat", "session", "identity")
+        ).columns,
+        "end_ns": _ends(stated.ints("start_ns"), stated.floats("latency_ms")),
+        **_tokens(api.among("embeddings"), *counts),
+    }
+    return RequestTable(len(stated), columns)
+
+
+def _ends(starts: Ints, latency_ms: Floats) -> Ints:
+    timed = (starts >= 0) & (latency_ms >= 0)
+    return np.where(timed, starts + np.rint(np.where(timed, latency_ms, 0) * 1e6).astype(np.int64), UNKNOWN)
+
+
+def _tokens(embeds: Mask, prompt: Ints, output: Ints, total: Ints, cached: Ints, reasoning: Ints) -> dict[str, Column]:
+    cached = np.minimum(cached, prompt)
     output = np.where(embeds & (prompt >= 0), np.maximum(output, 0), output)
     both = (prompt >= 0) & (output >= 0)
     output += np.where(both & (reasoning > 0) & (total == prompt + output + reasoning), reasoning, 0)  # as xAI counts
-    return {
+    counts = {
         "input_tokens": prompt - np.maximum(cached, 0),
         "cache_read_tokens": cached,
         "output_tokens": output,
         "reasoning_tokens": reasoning,
-        "stated_total_tokens": np.where(both & (total == prompt + output), -1, total),
+        "stated_total_tokens": np.where(both & (total == prompt + output), UNKNOWN, total),
     }
+    return {name: column for name, column in counts.items() if name == "output_tokens" or (column >= 0).any()}
 
 
-def _known(counts: list[int | None]) -> Ints:
-    return packed([-1 if count is None else count for count in counts])
-
-
-def _hashed(names: list[str]) -> Ints:
-    return packed([xxh3_64_intdigest(name.encode()) for name in names], "Q")
-
-
-def _solved_again(calls: RequestTable) -> Mask:
+def _solved_again(calls: RequestTable, file: slice) -> Mask:
     """A resumed run appends a new session for a problem that it does over, and keeps only that one's answer."""
-    sample = calls.ints("repeat"), calls.ints("problem"), calls.labels("benchmark").codes, calls.ints("file")
+    sample = [part[file] for part in (calls.ints("repeat"), calls.ints("problem_idx"), calls.labels("benchmark").codes)]
     order = np.lexsort(sample)
-    last = np.flatnonzero(np.any([np.diff(part[order], append=-1) != 0 for part in sample], axis=0))
-    sessions = calls.ints("session")[order]
-    superseded = np.zeros(len(calls), np.bool_)
-    superseded[order] = sessions != np.repeat(sessions[last], np.diff(last, prepend=-1))
+    ends = np.ones(len(order), np.bool_)
+    ends[:-1] = np.any([part[1:] != part[:-1] for part in (part[order] for part in sample)], axis=0)
+    superseded = np.zeros(len(order), np.bool_)
+    if not ends.all():
+        last, sessions = np.flatnonzero(ends), calls.ints("session")[file][order]
+        superseded[order] = sessions != np.repeat(sessions[last], np.diff(last, prepend=-1))
     return superseded

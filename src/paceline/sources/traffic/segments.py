@@ -9,17 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paceline.facts.calls import Call, Ended, NemoState, Started
-from paceline.facts.recordings import Process, Recording, completed, joined, lean_table
+from paceline.facts.calls import NO_DIGEST, Call, Ended, NemoState, Started
+from paceline.facts.recordings import DIGEST_COLUMNS, Process, Recording, completed, joined, lean_table
 from paceline.problems import Skipped
 from paceline.sources.compression import is_compressed
+from paceline.sources.json_columns import column_batches
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces
 from paceline.sources.traffic import JOURNAL
 from paceline.sources.traffic.journal import check_version, segments_in
-from paceline.tables import Labels, RequestTable
+from paceline.tables import Labels, Mask, RequestTable, repeated
+from paceline.transposing import Fields
 
-_DIGESTS = re.compile(r"[0-9a-fA-F]{48}")
+_DIGEST = re.compile(r"[0-9a-fA-F]{16}")
 Part = RequestTable | Started | Ended
 
 
@@ -45,8 +47,8 @@ def read_span(span: Span, live: bool = False) -> Piece:
     skipped = Skipped()
     lines = Lines(span, Line, skipped, live=live)
     parts: list[Part] = []
-    for batch in lines.batches():
-        parts += _plain_calls(batch) or _sorted_out(batch, span.path, skipped)
+    for batch in column_batches(lines):
+        parts += _parts(batch, span.path, skipped)
     return Piece(span.path, _joined(parts), skipped, lines.offset)
 
 
@@ -72,7 +74,10 @@ def recording_of(folder: Path, pieces: Sequence[Piece], nemo: NemoState | None, 
     sizes = [sum(map(len, tables.get(process.started.id, ()))) for process in processes]
     hosts = Labels.of([process.started.host for process in processes])
     calls.columns["process"] = np.arange(len(processes)).repeat(sizes)
-    calls.columns["provider"] = Labels(hosts.codes.repeat(sizes), hosts.names)
+    if len(hosts.names) == 1:
+        calls.columns["provider"] = repeated(Labels.of(hosts.names), len(calls))
+    else:
+        calls.columns["provider"] = Labels(hosts.codes.repeat(sizes), hosts.names)
     calls = _each_once(calls, str(folder), skipped)
     lost = _missing(calls, processes)
     marked = any(any(parent.glob("*.incomplete")) for parent in {Path(piece.path).parent for piece in pieces})
@@ -111,31 +116,36 @@ class Tail:
         return changed
 
 
-def _plain_calls(batch: list[Line]) -> list[Part]:
-    """A batch of nothing but sound calls, as nearly all are."""
-    try:
-        table = lean_table(batch)
-    except ValueError:
-        return []
-    whole = all(name in table.columns and table.ints(name).min() >= 0 for name in ("n", "start_ns", "end_ns"))
-    return [table] if whole else []
-
-
-def _sorted_out(batch: list[Line], path: str, skipped: Skipped) -> list[Part]:
+def _parts(batch: Fields, path: str, skipped: Skipped) -> list[Part]:
+    """Its whole calls, divided by the lines that start or end a process."""
+    check_version(path, max(batch.values.pop("paceline_journal", [0])))
+    marks = {row: mark for name in ("ended", "started") for row, mark in enumerate(batch.values.pop(name, ())) if mark}
+    calls, whole = _calls(batch)
+    if not marks and whole.all():
+        return [calls]
+    whole[list(marks)] = False
+    skipped.add("line is not a whole call", path, batch.length - len(marks) - int(whole.sum()))
     parts: list[Part] = []
-    calls: list[Line] = []
-    for line in batch:
-        check_version(path, line.paceline_journal)
-        if mark := line.started or line.ended:
-            parts += [lean_table(calls), mark]
-            calls = []
-        elif min(line.n, line.start_ns, line.end_ns) >= 0 and _DIGESTS.fullmatch(
-            line.key + line.sample + line.nemo_key
-        ):
-            calls.append(line)
-        else:
-            skipped.add("line is not a whole call", path)
-    return [*parts, lean_table(calls)]
+    start = 0
+    for row in sorted(marks):
+        parts += [calls.take(start + np.flatnonzero(whole[start:row])), marks[row]]
+        start = row
+    return [*parts, calls.take(start + np.flatnonzero(whole[start:]))]
+
+
+def _calls(batch: Fields) -> tuple[RequestTable, Mask]:
+    """And which of them are whole."""
+    whole = np.ones(batch.length, np.bool_)
+    try:
+        calls = lean_table(batch)
+    except ValueError:
+        for digests in (batch.values.get(name, []) for name in DIGEST_COLUMNS):
+            for row in (row for row, text in enumerate(digests) if not _DIGEST.fullmatch(text)):
+                digests[row], whole[row] = NO_DIGEST, False
+        calls = lean_table(batch)
+    for name in ("n", "start_ns", "end_ns"):
+        whole &= name in calls.columns and calls.ints(name) >= 0
+    return calls, whole
 
 
 def _joined(parts: list[Part]) -> list[Part]:
@@ -144,15 +154,15 @@ def _joined(parts: list[Part]) -> list[Part]:
     for _, run in groupby(filter(None, parts), type):
         alike = list(run)
         tables = [part for part in alike if isinstance(part, RequestTable)]
-        merged += [joined(tables)] if tables else alike
+        merged += [joined(tables).compact()] if tables else alike
     return merged
 
 
 def _each_once(calls: RequestTable, place: str, skipped: Skipped) -> RequestTable:
-    identity = (calls.ints("process") << 41) + calls.ints("n")
-    if (np.diff(identity) > 0).all():
+    processes, numbers = calls.ints("process"), calls.ints("n")
+    if ((numbers[1:] > numbers[:-1]) | (processes[1:] > processes[:-1])).all():
         return calls
-    firsts = np.unique(identity, return_index=True)[1]
+    firsts = np.unique((processes << 41) + numbers, return_index=True)[1]
     skipped.add("copy of a call", place, len(calls) - len(firsts))
     return calls.take(firsts)
 
