@@ -129,3 +129,12 @@ def test_reading_leaves_the_database_as_it_was(opencode, home):
 def test_unknown_tables_are_named_as_the_cause(opencode, home, cli):
     opencode.db.execute("ALTER TABLE message RENAME COLUMN session_id TO thread")
     assert "OpenCode database in an unknown format" in cli("report", home).refusal
+
+
+def test_a_session_too_long_to_fetch_at_once_is_read_the_same(opencode, home, monkeypatch):
+    opencode.turn("s", 0)
+    prompt = opencode.message("s", 20, [TEXT | {"text": "x" * 5000}], role="user")
+    opencode.message("s", 20, [TEXT], 25, parentID=prompt, tokens=tokens(7))
+    monkeypatch.setattr(opencode_source, "_JOINED_BYTES", 1000)
+    history = loaded(home)
+    assert (history.outputs, history.spans) == ([20, 10, 7], [("turn", 9), ("turn", 5)])

@@ -2,11 +2,10 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import pairwise
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -25,9 +24,11 @@ T = TypeVar("T")
 WAIT_S = 1.0
 PAIR_BYTES = 64 << 20
 """The part of a database that is worth two pieces of work."""
-_BATCH_ROWS = 200
+_MAPPED_BYTES = 1 << 30
+_JOINED_BYTES = 8 << 20
 _USES_LOG = b"\x02"
 _CONTENT = ("message", "part", "session_message")
+_HEADERS = ("session", "session_v2")
 _UNKNOWN_FORMAT = "OpenCode database in an unknown format"
 _Range = tuple[str | bytes, str | bytes]
 _ALL: _Range = ("", b"")
@@ -65,7 +66,9 @@ class Reader(reader.Reader):
             self.read(source, rows)
             return
         with _snapshot(source.path) as (db, tables):
-            ids = sorted(_headers(db, tables, "session") | _headers(db, tables, "session_v2"))
+            ids = sorted(
+                {str(id) for table in _HEADERS if table in tables for (id,) in db.execute(f"SELECT id FROM {table}")}
+            )
         size = os.path.getsize(source.path)
         step = len(ids) // min(2 * (size // PAIR_BYTES + 1), MAX_WORKERS) + 1
         ranges = list(pairwise([_ALL[0], *ids[step::step], _ALL[1]]))
@@ -84,13 +87,14 @@ class Reader(reader.Reader):
         changed, rows = {}, Rows()
         with _snapshot(source.path) as (db, tables):
             states = _states(db, tables, ids, source.resumable)
-            for session, upgraded in _sessions(db, tables, states):
+            for session, upgraded in _sessions(db, tables, ids, states):
                 state, before = repr(states[session.id]), self.sessions.get(session.id)
                 if before is None or before.state != state:
                     faults = Skipped()
                     messages = (_messages_v2 if upgraded else _messages_v1)(db, session.id, faults)
                     timeline = read_session(session, messages, rows)
-                    changed[session.id] = Seen(state, faults.counts, timeline if timeline.unfinished() else None)
+                    if source.resumable or faults.counts:
+                        changed[session.id] = Seen(state, faults.counts, timeline if timeline.unfinished() else None)
         rows.stamp()
         return changed, rows.packed()
 
@@ -105,6 +109,7 @@ def _snapshot(path: str) -> Iterator[tuple[sqlite3.Connection, set[str]]]:
     address = f"{Path(path).as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
     try:
         with closing(sqlite3.connect(address, timeout=WAIT_S, uri=True)) as db:
+            db.execute(f"PRAGMA mmap_size = {_MAPPED_BYTES}")  # else each page of 4 kB is a call to the system
             db.execute("BEGIN")
             tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
             if not tables & {"message", "session_message"}:
@@ -118,26 +123,27 @@ def _snapshot(path: str) -> Iterator[tuple[sqlite3.Connection, set[str]]]:
 
 
 def _states(db: sqlite3.Connection, tables: set[str], ids: _Range, resumable: bool) -> dict[str, dict[str, Any]]:
-    """Only a later reading needs the times, for which every row is fetched. An index gives the counts."""
-    summary = "count(*), total(time_updated)" if resumable else "count(*)"
+    """Only a later reading needs more than which sessions have messages, and that an index gives."""
+    summary = "count(*), total(time_updated)" if resumable else "1"
     states: dict[str, dict[str, Any]] = {}
-    for table in filter(tables.__contains__, _CONTENT):
+    for table in (table for table in _CONTENT if table in tables and (resumable or table != "part")):
         query = f"SELECT session_id, {summary} FROM {table}"
         for session, *state in db.execute(f"{query} WHERE session_id >= ? AND session_id < ? GROUP BY 1", ids):
             states.setdefault(str(session), {})[table] = state
     return states
 
 
-def _headers(db: sqlite3.Connection, tables: set[str], table: str) -> dict[str, list[Any]]:
-    query = f"SELECT id, parent_id, directory, time_created FROM {table}"
-    return {str(id): rest for id, *rest in db.execute(query)} if table in tables else {}
+def _headers(db: sqlite3.Connection, tables: set[str], table: str, ids: _Range) -> dict[str, list[Any]]:
+    """Those in the range, and any other that could be on the way from one of them to its root."""
+    query = f"SELECT id, parent_id, directory, time_created FROM {table} WHERE id >= ? AND id < ? OR parent_id NOT NULL"
+    return {str(id): rest for id, *rest in db.execute(query, ids)} if table in tables else {}
 
 
 def _sessions(
-    db: sqlite3.Connection, tables: set[str], states: dict[str, dict[str, Any]]
+    db: sqlite3.Connection, tables: set[str], ids: _Range, states: dict[str, dict[str, Any]]
 ) -> Iterator[tuple[Session, bool]]:
     """Each session that has messages, and whether they are in the tables of 2.x."""
-    old, new = _headers(db, tables, "session"), _headers(db, tables, "session_v2")
+    old, new = (_headers(db, tables, table, ids) for table in _HEADERS)
     either = old | new
     parents = {id: row[0] and str(row[0]) for id, row in either.items()}
     for id, state in states.items():
@@ -151,33 +157,50 @@ def _sessions(
 def _messages_v1(db: sqlite3.Connection, session: str, faults: Skipped) -> list[Message]:
     messages = {}
     query = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
-    for (id, _), message in _decoded(db.execute(query, (session,)).fetchall(), Message, faults):
-        message.id, messages[id] = str(id), message
-    parts = db.execute("SELECT message_id, CAST(data AS BLOB) FROM part WHERE session_id = ?", (session,))
-    while batch := parts.fetchmany(_BATCH_ROWS):
-        for (owner, _), part in _decoded(batch, Part, faults):
-            if owner in messages:
-                messages[owner].content.append(part)
+    for id, data in db.execute(query, (session,)):
+        if message := _decoded(data, Message, faults):
+            message.id = str(id)
+            messages[message.id] = message
+    for owner, part in _joined_parts(db, session) or _single_parts(db, session, faults):
+        if owner in messages:
+            messages[owner].content.append(part)
     return list(messages.values())
+
+
+def _joined_parts(db: sqlite3.Connection, session: str) -> Iterable[tuple[str, Part]] | None:
+    """All as one text, since a row costs more to fetch than to decode. `None` if that is long, or any is damaged."""
+    query = """SELECT count(*), group_concat(message_id, char(10)), CAST(group_concat(data, char(10)) AS BLOB)
+        FROM part WHERE session_id = ?"""
+    usual = db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _JOINED_BYTES)
+    try:
+        count, names, data = db.execute(query, (session,)).fetchone()
+        owners, parts = (names or "").split("\n"), decoder_of(Part).decode_lines(data or b"")
+    except (sqlite3.DataError, *REJECTED):
+        return None
+    finally:
+        db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual)
+    return zip(owners, parts, strict=True) if len(owners) == len(parts) == count else None
+
+
+def _single_parts(db: sqlite3.Connection, session: str, faults: Skipped) -> Iterator[tuple[str, Part]]:
+    for owner, data in db.execute("SELECT message_id, CAST(data AS BLOB) FROM part WHERE session_id = ?", (session,)):
+        if part := _decoded(data, Part, faults):
+            yield str(owner), part
 
 
 def _messages_v2(db: sqlite3.Connection, session: str, faults: Skipped) -> list[Message]:
     messages = []
     query = "SELECT id, type, CAST(data AS BLOB) FROM session_message WHERE session_id = ? ORDER BY seq"
-    for (id, role, _), message in _decoded(db.execute(query, (session,)).fetchall(), Message, faults):
-        message.id, message.role, message.text = str(id), str(role), message.text or ""
-        messages.append(message)
+    for id, role, data in db.execute(query, (session,)):
+        if message := _decoded(data, Message, faults):
+            message.id, message.role, message.text = str(id), str(role), message.text or ""
+            messages.append(message)
     return messages
 
 
-def _decoded(found: list[Any], shape: type[T], faults: Skipped) -> list[tuple[Any, T]]:
-    """Each row with its last column decoded."""
-    with suppress(*REJECTED, TypeError):
-        return list(zip(found, map(decoder_of(shape).decode, map(itemgetter(-1), found)), strict=True))
-    kept = []
-    for row in found:
-        try:
-            kept.append((row, decoded(row[-1] or b"", shape, faults.add)))
-        except Undecodable as error:
-            faults.add(f"row is {error}")
-    return kept
+def _decoded(data: bytes | None, shape: type[T], faults: Skipped) -> T | None:
+    try:
+        return decoded(data or b"", shape, faults.add)
+    except Undecodable as error:
+        faults.add(f"row is {error}")
+        return None

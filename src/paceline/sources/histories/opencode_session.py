@@ -34,6 +34,9 @@ class Times(Struct, gc=False):
     end: Millis | None = None
 
 
+_NO_TIMES = Times()
+
+
 class Marks(Struct, gc=False):
     interrupted: Raw = NOTHING
 
@@ -111,12 +114,7 @@ def read_session(session: Session, messages: Sequence[Message], rows: Rows) -> T
         elif message.role == "idle":
             timeline.end(_IDLE.get(message.outcome or "", "unknown"))
         else:
-            model = message.model or Model(message.model_id, message.provider_id, message.variant)
-            steps = [part.tokens for part in message.content if part.type == "step-finish" and part.tokens]
-            calls = [part for part in message.content if part.type == "tool"]
-            _add_requests(timeline, message, model, steps, calls, rows)
-            if message.role == "assistant" and message.summary != _TRUE:
-                _reply(timeline, message, model, calls)
+            _answer(timeline, message, rows)
     timeline.flush(rows)
     return timeline
 
@@ -134,13 +132,37 @@ def _by_turn(messages: Sequence[Message], prompts: set[str]) -> list[Message]:
     return sorted(messages, key=lambda one: (turns.get(one.parent, turns[one.id]), one.id not in prompts))
 
 
-def _reply(timeline: Timeline, message: Message, model: Model, calls: list[Part]) -> None:
-    began = known(message.time.created)
-    if calls or any(part.type not in ("step-start", "step-finish") for part in message.content):
-        timeline.spoke(began, model.id, model.variant)
-        timeline.spoke(known(message.time.completed), model.id, model.variant)
-    for call in calls:
-        name, state, times = call.tool or call.name, call.state, _times(call)
+def _answer(timeline: Timeline, message: Message, rows: Rows) -> None:
+    steps, calls, spoke = [], [], False
+    for part in message.content:
+        if part.type == "step-finish":
+            if part.tokens:
+                steps.append(part.tokens)
+        elif part.type != "step-start":
+            spoke = True
+            if part.type == "tool":
+                calls.append((part, (part.state and part.state.time) or part.time or _NO_TIMES))
+    model = message.model or Model(message.model_id, message.provider_id, message.variant)
+    began, ended = known(message.time.created), known(message.time.completed)
+    # The first step goes by its message's id, which is all that it has before it ends and after an upgrade.
+    for number, tokens in enumerate(steps or filter(None, [message.tokens])):
+        row = timeline.request(f"{message.id} {number}", model.id, ended if ended > 0 else began)
+        row.start_ms, row.provider = began, model.provider
+        if len(steps) <= 1:
+            row.finish_reason, row.latency_ms = message.finish, latency_ms(began, _stream_end(calls, ended))
+        _take_tokens(row, tokens)
+        if row.is_used():
+            rows.requests.append(row)
+    if message.role == "assistant" and message.summary != _TRUE:
+        if spoke:
+            timeline.spoke(began, model.id, model.variant)
+            timeline.spoke(ended, model.id, model.variant)
+        _add_events(timeline, message, calls, began)
+
+
+def _add_events(timeline: Timeline, message: Message, calls: list[tuple[Part, Times]], began: int) -> None:
+    for call, times in calls:
+        name, state = call.tool or call.name, call.state
         timeline.call(name in ("edit", "write", "apply_patch"))
         if name == "question":  # no event marks its start
             timeline.ask("", began)
@@ -154,44 +176,28 @@ def _reply(timeline: Timeline, message: Message, model: Model, calls: list[Part]
         timeline.end("completed")
 
 
-def _times(call: Part) -> Times:
-    return (call.state and call.state.time) or call.time or Times()
-
-
-def _add_requests(
-    timeline: Timeline, message: Message, model: Model, steps: list[Tokens], calls: list[Part], rows: Rows
-) -> None:
-    """The first step goes by its message's id, which is all that it has before it ends and after an upgrade."""
-    began = known(message.time.created)
-    for number, tokens in enumerate(steps or filter(None, [message.tokens])):
-        row = timeline.request(f"{message.id} {number}", model.id, message.time.completed or began)
-        row.start_ms, row.provider = began, model.provider
-        if len(steps) <= 1:
-            row.finish_reason, row.latency_ms = message.finish, latency_ms(began, _stream_end(message, calls))
-        if _take_tokens(row, tokens).is_used():
-            rows.requests.append(row)
-
-
-def _stream_end(message: Message, calls: list[Part]) -> int:
+def _stream_end(calls: list[tuple[Part, Times]], completed: int) -> int:
     """A message is completed only when its tools are, but the model is done once the last has begun."""
     latest = 0
-    for times in map(_times, calls):
+    for _, times in calls:
         if not (start := times.start or times.ran):
             return UNKNOWN
-        latest = max(latest, start)
-    return latest or known(message.time.completed)
+        if start > latest:
+            latest = start
+    return latest or completed
 
 
-def _take_tokens(row: RequestRow, tokens: Tokens) -> RequestRow:
-    row.input_tokens, row.output_tokens = known(tokens.input), known(tokens.output)
-    row.cache_read_tokens, row.cache_write_tokens = known(tokens.cache.read), known(tokens.cache.write)
-    row.reasoning_tokens = known(tokens.reasoning)
-    without_reasoning = (
-        (tokens.input or 0) + (tokens.output or 0) + (tokens.cache.read or 0) + (tokens.cache.write or 0)
-    )
-    if tokens.reasoning and tokens.total != without_reasoning:  # else an older version has added it already
-        row.output_tokens = (tokens.output or 0) + tokens.reasoning
-    return row
+def _take_tokens(row: RequestRow, tokens: Tokens) -> None:
+    fresh, output, read, written = tokens.input, tokens.output, tokens.cache.read, tokens.cache.write
+    row.input_tokens = UNKNOWN if fresh is None else fresh
+    row.output_tokens = UNKNOWN if output is None else output
+    row.cache_read_tokens = UNKNOWN if read is None else read
+    row.cache_write_tokens = UNKNOWN if written is None else written
+    if (reasoning := tokens.reasoning) is not None:
+        row.reasoning_tokens = reasoning
+        # Where the total is met without it, an older version has added it already.
+        if reasoning and tokens.total != (fresh or 0) + (output or 0) + (read or 0) + (written or 0):
+            row.output_tokens = (output or 0) + reasoning
 
 
 def root_of(session: str, parents: dict[str, str | None]) -> str:
