@@ -125,7 +125,7 @@ def bare_pass(shape: str, *paths: Path) -> Command:
 
 
 def beside_bare(
-    job: str, input: str, ours: Command, start_up: Command, bare: Command, runs: int = 5, **targets: float | None
+    job: str, input: str, ours: Command, start_up: Command, bare: Command, runs: int = 7, **targets: float | None
 ) -> Row:
     """`start_up` is the same command on a tiny input."""
     mine, least, theirs = time_in_turn(ours, start_up, bare, runs=runs)

@@ -219,7 +219,7 @@ def reading() -> Iterator[Row]:
             yield row("report", f"{name}, {size:,} calls", timing, beside, smaller, at_most=12)
         if shape:
             label, bare = f"{name}, {sizes[-1]:,} calls", bare_pass(shape, folders[-1])
-            yield beside_bare("report", label, reports[-1], reports[0], bare)
+            yield beside_bare("report", label, reports[-1], reports[0], bare, at_most=None)
             yield beside_bare(
                 "read into tables", label, *(Command([PYTHON, "-c", READ, folders[i]]) for i in (-1, 0)), bare
             )

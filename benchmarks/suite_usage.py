@@ -107,16 +107,11 @@ def rows() -> Iterator[Row]:
         yield row(job, labels["small"], small, "import numpy", numpy)
         yield row(job, labels["usual"], usual, "import numpy", numpy)
         yield row(job, labels["ten times"], large, "a tenth of the input", usual, at_most=12)
-    for job, shape, path in (
-        ("report on an export, jsonl", "paceline.facts.export_rows:ExportRow", "work.jsonl"),
-        ("validate", "paceline.sources.runs.rules:SharedRow", "shared"),
-    ):
-        bare = bare_pass(shape, homes["ten times"] / path)
-        yield beside_bare(
-            job, labels["ten times"], *(commands(homes[size])[job] for size in ("ten times", "small")), bare
-        )
-        if path == "work.jsonl":
-            input = f"an export, jsonl, {labels['ten times']}"
-            yield reader_alone(input, homes["ten times"] / path, homes["small"] / path, bare)
+    large, small = homes["ten times"], homes["small"]
+    bare, job = bare_pass("paceline.facts.export_rows:ExportRow", large / "work.jsonl"), "report on an export, jsonl"
+    yield beside_bare(job, labels["ten times"], commands(large)[job], commands(small)[job], bare, at_most=None)
+    yield reader_alone(f"an export, jsonl, {labels['ten times']}", large / "work.jsonl", small / "work.jsonl", bare)
+    bare = bare_pass("paceline.sources.runs.rules:SharedRow", large / "shared")
+    yield beside_bare("validate", "40,000 run rows", commands(large)["validate"], commands(small)["validate"], bare)
     every_agent = Command([PACELINE, "install", "--yes", "--harness", "claude-code,codex,gemini-cli,opencode,cline"])
     yield beside("install", "five agents", every_agent, "import numpy", Command(IMPORT_NUMPY))

@@ -1,11 +1,15 @@
 import json
+from functools import partial
 
 import pytest
 from builders.forecasts import row_of, run
 
+import paceline
 from paceline.jobs.forecasts.run_data import read_data
 from paceline.problems import Refused, Skipped
 from paceline.records import After, Before
+from paceline.sources.jsonl import split
+from paceline.sources.runs import row_table
 
 ROW = row_of(run(60, session="b", offset_s=7, kind="docs"))
 
@@ -96,3 +100,27 @@ def test_the_public_data_is_read_whole(shared_data):
     skipped = Skipped()
     runs = read_data([shared_data / "durations"], skipped)
     assert (len(runs), sum(r.before.unit == "turn" for r in runs), skipped.counts) == (4653 + 3219 + 211, 4063, {})
+
+
+def test_rows_keep_the_ids_under_which_stores_hold_them(read):
+    changes = [{"duration_s": 60}, {"offset_s": 7.5, "duration_s": 60.25}, {"offset_s": None, "duration_s": 3}]
+    rows = [{"contributor": "c"} | change for change in changes] + [
+        {"batch": None, "contributor": None, "duration_s": 4.0}
+    ]
+    ids = ["716c2b126dee2430", "44ff35e63c7235cd", "57bd62f4eec313d2", "3b8a07804ae04f09"]
+    assert [found.id for found in read(lines(*rows), "runs.jsonl")[0]] == ids
+    assert [found.id for found in read(lines(rows[0]), "runs.jsonl")[0]] == ids[:1]
+
+
+def test_a_file_read_in_pieces_gives_the_same_runs(read, monkeypatch):
+    text = lines(*[{"offset_s": n % 40 or None, "duration_s": 1 + n % 40, "model": f" m{n % 7}"} for n in range(100)])
+    whole, skipped = read(text, "runs.jsonl")
+    assert (len(whole), skipped.counts) == (39 + 3, {"copy of a run": 58})
+    monkeypatch.setattr(row_table, "split", partial(split, span_bytes=700))
+    assert read(text, "runs.jsonl")[0] == whole
+
+
+def test_rows_and_an_export_of_them_count_once(tmp_path):
+    (rows := tmp_path / "runs.jsonl").write_text(lines({}, {"offset_s": 8}))
+    paceline.export(rows, out=tmp_path / "export.jsonl")
+    assert len(read_data([rows, tmp_path / "export.jsonl"], Skipped())) == 2

@@ -15,7 +15,7 @@ from paceline.records import UsageLimit
 from paceline.render.export_files import WRITERS
 from paceline.sources.export_parts import Part
 from paceline.sources.registry import Family, Found, find
-from paceline.tables import REQUEST_COLUMNS, Column, Labels, RequestTable, column_of
+from paceline.tables import Column, Labels, RequestTable, column_of
 
 Rows = tuple[str, RequestTable]
 """A kind of record, and rows of it."""
@@ -64,12 +64,12 @@ def _check_is_no_input(target: Path, found: Found) -> None:
 
 
 def _histories(found: Found, skipped: Skipped) -> Iterator[Rows]:
-    from paceline.jobs.histories.history import load_tables
-    from paceline.sources.histories.rows import id_of
+    from paceline.jobs.histories.history import EVERYTHING, load_tables
+    from paceline.sources.histories.request_columns import ids_of
 
-    requests, runs, limits = load_tables(found or None, skipped, columns=[*REQUEST_COLUMNS, "gaps_ms"])
+    requests, runs, limits = load_tables(found or None, skipped, columns=[*EVERYTHING, "gaps_ms"])
     yield "request", requests.take(np.argsort(requests.ints("end_ns"), kind="stable"))
-    ids = list(map(id_of, np.asarray(runs["key"]).tolist()))
+    ids = ids_of(np.asarray(runs["key"]))
     yield "run", RequestTable(len(ids), {**runs, "id": Labels.of(ids)})
     kinds = {name: COLUMNS["histories"][name] for name in UsageLimit.__struct_fields__}
     columns = {name: column_of(kind, [getattr(limit, name) for limit in limits]) for name, kind in kinds.items()}

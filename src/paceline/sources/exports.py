@@ -4,8 +4,6 @@ import os
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +24,14 @@ from paceline.files import StrPath
 from paceline.problems import Refused, Skipped
 from paceline.sources.compression import open_bytes
 from paceline.sources.export_csv import csv_tables
+from paceline.sources.json_columns import column_batches
 from paceline.sources.jsonl import Lines
-from paceline.tables import UNKNOWN, Column, Labels, RequestTable, column_of
+from paceline.tables import UNKNOWN, Column, Labels, RequestTable, column_of, repeated
+from paceline.transposing import Fields
 
 BATCH_ROWS = 2000
 
+_ROW_BYTES = 300
 _PARQUET = b"PAR1"
 _FOOTER_BYTES = 16 << 20
 _IN_JSON = re.compile(rb'\s*\{[^\n]*"paceline_export"\s*:')
@@ -65,17 +66,16 @@ def is_json_lines(path: StrPath) -> bool:
 def read_tables(path: StrPath, skipped: Skipped, batch_rows: int = BATCH_ROWS) -> Iterator[RequestTable]:
     """Batches of rows, each of a known `record`. A column that is empty throughout a batch is left out."""
     if is_json_lines(path):
-        return json_tables(Lines(path, ExportRow, skipped), path, skipped, batch_rows)
+        lines = Lines(path, ExportRow, skipped)
+        lines.block_bytes = batch_rows * _ROW_BYTES
+        return json_tables(lines, path, skipped)
     read = _parquet if _start(path).startswith(_PARQUET) else csv_tables
     return _checked(read(path, skipped, batch_rows), path, skipped)
 
 
-def json_tables(
-    lines: Iterable[Any], path: StrPath, skipped: Skipped, batch_rows: int = BATCH_ROWS
-) -> Iterator[RequestTable]:
-    """Likewise from lines that were decoded as `ExportRow`."""
-    rows = iter(lines)
-    return _checked(map(_transposed, iter(lambda: list(islice(rows, batch_rows)), [])), path, skipped)
+def json_tables(lines: Lines[Any], path: StrPath, skipped: Skipped) -> Iterator[RequestTable]:
+    """Likewise from lines of the shape `ExportRow`."""
+    return _checked(map(_table, column_batches(lines, "record")), path, skipped)
 
 
 def _start(path: StrPath) -> bytes:
@@ -98,31 +98,18 @@ def _checked(tables: Iterable[RequestTable], path: StrPath, skipped: Skipped) ->
 
 def column_in(table: RequestTable, name: str) -> Column:
     """Any of an export's columns, unknown throughout if it was left out."""
-    return table.columns[name] if name in table.columns else _repeated(ALL_COLUMNS[name], None, len(table))
+    return table.columns[name] if name in table.columns else repeated(column_of(ALL_COLUMNS[name], [None]), len(table))
 
 
-def _repeated(kind: type, value: object, length: int) -> Column:
-    one = column_of(kind, [value])
-    return Labels(one.codes.repeat(length), one.names) if isinstance(one, Labels) else one.repeat(length)
-
-
-def _transposed(rows: list[Any]) -> RequestTable:
-    records = Labels.of([row.record for row in rows])
-    columns: dict[str, Column] = {"record": records}
-    kinds = {name: kind for record in records.names for name, kind in USED_BY.get(record or "", {}).items()}
-    for name, kind in (kinds | {VERSION_COLUMN: int}).items():
-        values = list(map(attrgetter(name), rows))
-        if values[-1] == values[0] and values.count(values[0]) == len(values):
-            if values[0] is not None:
-                columns[name] = _repeated(kind, values[0], len(values))
-        elif name == "id":  # they differ, so looking for equal ones is in vain
-            columns[name] = Labels(np.arange(len(values), dtype=np.int32), values)
-        else:
-            try:
-                columns[name] = np.fromiter(values, np.int64, len(values)) if kind is int else column_of(kind, values)
-            except TypeError:
-                columns[name] = column_of(kind, values)
-    return RequestTable(len(rows), columns)
+def _table(rows: Fields) -> RequestTable:
+    kinds = USED_BY.get(rows.of("record")[0], {}) | {"record": str, VERSION_COLUMN: int}
+    columns = {
+        # Ids differ, so looking for equal ones is in vain.
+        name: Labels(np.arange(rows.length, dtype=np.int32), values) if name == "id" else column_of(kinds[name], values)
+        for name, values in rows.values.items()
+        if name in kinds
+    }
+    return RequestTable(rows.length, columns)
 
 
 def _parquet(path: StrPath, skipped: Skipped, batch_rows: int) -> Iterator[RequestTable]:

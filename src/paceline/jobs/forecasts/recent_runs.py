@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paceline.jobs.forecasts.run_data import as_own
-from paceline.jobs.histories.history import merged_store, run_records, tables_of
+from paceline.jobs.histories.history import EVERYTHING, merged_store, run_records, tables_of
 from paceline.records import Run
 from paceline.sources.histories.merge import Sightings, places_in
 from paceline.store.choices import labels, settings
-from paceline.tables import REQUEST_COLUMNS, RequestTable
+from paceline.tables import RequestTable
 
 RECENT_RUNS = 5_000
 """Of each unit. Older runs say little about today's models and habits."""
@@ -27,7 +27,7 @@ def recent_runs(
     run_rows = _newest(runs, run_rows, sessions)
     theirs = places_in(np.sort(runs.ints("key")[run_rows]), requests.ints("run")[request_rows]) >= 0
     merged |= {"runs": (runs, run_rows), "requests": (requests, request_rows[theirs])}
-    tables = tables_of(merged, settings(db), labels(db), REQUEST_COLUMNS.keys() - {"id"})
+    tables = tables_of(merged, settings(db), labels(db), set(EVERYTHING) - {"id"})
     return as_own(run_records(tables.runs)), _costs(tables.requests) if priced else None
 
 

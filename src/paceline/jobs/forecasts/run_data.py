@@ -20,9 +20,9 @@ def read_data(paths: Iterable[StrPath], skipped: Skipped) -> list[Run]:
         if files := found.get("runs", {}).get(format.name):
             runs += import_module(format.module).read_runs(files, skipped)
     if "histories" in found:
-        from paceline.jobs.histories.history import load_history
+        from paceline.jobs.histories.history import RUN_TOKENS, load_history
 
-        runs += load_history(found["histories"], skipped, columns=["output_tokens"]).runs
+        runs += load_history(found["histories"], skipped, columns=[RUN_TOKENS]).runs
     distinct = list({run.id: run for run in runs}.values())
     skipped.add("copy of a run", count=len(runs) - len(distinct))
     return as_own(distinct)

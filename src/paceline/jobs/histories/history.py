@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ from paceline.tables import REQUEST_COLUMNS, History, RequestTable
 MAX_CHUNKS = 200
 """Of one type. Past this, or once half of the rows are outdated, loading merges them into one."""
 _MAX_MERGED_ROWS = 4_000_000  # SQLite holds a gigabyte in one value
+RUN_TOKENS = "tokens"
+EVERYTHING = (*REQUEST_COLUMNS, RUN_TOKENS)
 
 Merged = dict[str, tuple[Sightings, NDArray[np.intp]]]
 
@@ -44,7 +46,7 @@ def load_history(
     *,
     idle_cap_s: float | None = None,
     kind_map: Mapping[str, str] | None = None,
-    columns: Collection[str] = REQUEST_COLUMNS,
+    columns: Collection[str] = EVERYTHING,
 ) -> History:
     """`load_tables`, with the runs as records."""
     requests, runs, limits = load_tables(found, skipped, idle_cap_s=idle_cap_s, kind_map=kind_map, columns=columns)
@@ -57,17 +59,16 @@ def load_tables(
     *,
     idle_cap_s: float | None = None,
     kind_map: Mapping[str, str] | None = None,
-    columns: Collection[str] = REQUEST_COLUMNS,
-    meanwhile: Callable[[], None] = lambda: None,
+    columns: Collection[str] = EVERYTHING,
 ) -> Tables:
     """Read `found` and store nothing or, with `None`, bring the store up to date and load that.
 
     `columns` names the fields of requests that are needed; `id` and `run` are the costly ones. With
-    `gaps_ms` among them, the runs have that column. `meanwhile` runs while workers read `found`.
+    `RUN_TOKENS` among them, the runs have their requests' tokens, and with `gaps_ms`, that column.
     """
     changes = checked_idle_cap(idle_cap_s), checked_kind_map(kind_map)
     if found is not None:
-        return tables_of(_read(found, skipped, meanwhile), Settings().with_changes(*changes), [], columns)
+        return tables_of(_read(found, skipped), Settings().with_changes(*changes), [], columns)
     from paceline.jobs.histories.catch_up import stored_skips, up_to_date
 
     with up_to_date(skipped) as db:
@@ -98,15 +99,13 @@ def merged_store(db: sqlite3.Connection, types: list[str]) -> Merged:
     return merged
 
 
-def _read(found: Found, skipped: Skipped, meanwhile: Callable[[], None]) -> Merged:
+def _read(found: Found, skipped: Skipped) -> Merged:
     from paceline.sources.histories.reading import read_files
 
     places = [(format, path) for format, paths in found.items() for path in paths]
     chunks: dict[str, list[bytes]] = {name: [] for name in ROW_TYPES}
     readings = read_files([(file, None) for file in files_in(places, skipped)], resumable=False)
-    for number, reading in enumerate(readings):
-        if number == 0:
-            meanwhile()
+    for reading in readings:
         for name, chunk in reading.chunks:
             chunks[name].append(chunk)
         skipped.merge(reading.skipped)
@@ -134,7 +133,7 @@ def tables_of(
     shaping = Shaping(time.time_ns() // 10**6, chosen_settings.idle_cap_s, chosen_settings.kind_map, labelled)
     runs = run_columns(*merged["runs"], merged["links"], shaping)
     requests, rows = merged["requests"][0], counted(*merged["requests"])
-    if len(rows):
+    if len(rows) and RUN_TOKENS in names:
         add_tokens(runs, requests, rows)
     if "gaps_ms" in names:
         add_gaps(runs, *merged["runs"])

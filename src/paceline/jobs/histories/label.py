@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from paceline.jobs.histories.catch_up import read_into
-from paceline.jobs.histories.history import RunColumns, run_records, stored_tables, taken
+from paceline.jobs.histories.history import RUN_TOKENS, RunColumns, run_records, stored_tables, taken
 from paceline.jobs.histories.run_choices import one_of
 from paceline.problems import Refused, Skipped
 from paceline.records import Run
@@ -27,7 +27,7 @@ def label(ref: str, *, kind: str | None = None, risk: str | None = None) -> Run:
         read_into(db, files_in(own_places(), Skipped()), Skipped())
         key = _key_named(ref, stored_tables(db, ()).runs)
         set_label(db, key, kind, risk)
-        runs = stored_tables(db, ["output_tokens"]).runs
+        runs = stored_tables(db, [RUN_TOKENS]).runs
     return run_records(taken(runs, np.asarray(runs["key"]) == key))[0]
 
 

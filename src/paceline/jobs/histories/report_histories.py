@@ -1,6 +1,7 @@
 """Report on agents' histories: the ones given, or the store."""
 
 import time
+from contextlib import nullcontext
 
 from paceline.jobs.histories.history import load_tables, run_table
 from paceline.jobs.histories.work_filters import chosen, span_of
@@ -10,6 +11,7 @@ from paceline.metrics.grouping import Work
 from paceline.metrics.histories.history_report import KEYS, HistoryReport, history_report
 from paceline.metrics.histories.periods import BLOCK_NS, find_blocks
 from paceline.problems import Refused, Skipped
+from paceline.sources.parallel import while_workers_read
 from paceline.sources.registry import Found
 from paceline.tables import REQUEST_COLUMNS
 from paceline.words.moments import parse_zone
@@ -22,14 +24,11 @@ def report_histories(found: Found | None, options: ReportOptions, skipped: Skipp
     by = list(dict.fromkeys(map(_key, " ".join(options.by).split())))
     zone, now_ns = parse_zone(options.timezone), time.time_ns()
     span = span_of(options, zone, now_ns)
-    requests, runs, limits = load_tables(
-        found,
-        skipped,
-        idle_cap_s=options.idle_cap_s,
-        kind_map=options.kind_map,
-        columns=COLUMNS,
-        meanwhile=load_price_list,
-    )
+    only_runs = found is not None and found.keys() == {"agentpace"}
+    with nullcontext() if only_runs else while_workers_read(load_price_list):
+        requests, runs, limits = load_tables(
+            found, skipped, idle_cap_s=options.idle_cap_s, kind_map=options.kind_map, columns=COLUMNS
+        )
     work = Work(requests, run_table(runs), limits)
     if not len(work.times):
         causes = "".join(f"; {reason} at {place}" for reason, place in list(skipped.first_at.items())[:1])

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from paceline.files import StrPath
-from paceline.jobs.histories.history import load_tables, run_records, run_table, taken
+from paceline.jobs.histories.history import RUN_TOKENS, load_tables, run_records, run_table, taken
 from paceline.jobs.histories.run_choices import one_of, source_named
 from paceline.jobs.typed_lists import listed
 from paceline.metrics.histories.stored_runs import RunList
@@ -30,7 +30,7 @@ def runs(
         raise Refused("--limit must be at least 1")
     skipped = Skipped()
     found = find(paths, skipped, ["histories"]).get("histories")
-    columns = load_tables(found, skipped, idle_cap_s=idle_cap_s, kind_map=kind_map, columns=["output_tokens"]).runs
+    columns = load_tables(found, skipped, idle_cap_s=idle_cap_s, kind_map=kind_map, columns=[RUN_TOKENS]).runs
     rows = np.flatnonzero(matching(run_table(columns), unit, harness, session))
     latest = rows if limit is None else rows[max(len(rows) - limit, 0) :]
     return RunList(run_records(taken(columns, latest)), len(rows), skipped.counts, skipped.first_at)

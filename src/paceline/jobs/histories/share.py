@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from paceline.files import StrPath, paceline_home, write_whole
-from paceline.jobs.histories.history import load_history
+from paceline.jobs.histories.history import RUN_TOKENS, load_history
 from paceline.problems import Refused, Skipped
 from paceline.records import Run
 from paceline.sources.runs.rows import EFFORTS, RunRow
@@ -42,7 +42,7 @@ def share(
         raise Refused(f"{out}: --out takes a folder, since the file's name is part of the format")
     since_ns = 0 if since is None else parse_span("--since", since, UTC, time.time_ns())[0]
     skipped, left_out, checker = Skipped(), Skipped(), Checker()
-    runs = load_history(None, skipped, columns=["output_tokens"]).runs
+    runs = load_history(None, skipped, columns=[RUN_TOKENS]).runs
     secret = cache(_secret)
     hashed = cache(
         lambda what, value: hmac.digest(secret(), f"{what}\0{value}".encode(errors="replace"), "sha256").hex()

@@ -106,12 +106,14 @@ class Reader(spans.Reader):
         return self.inline[root]
 
     def _assistant(self, line: Line, message: Message, timeline: Timeline, rows: Rows) -> None:
-        ms, effort = ms_of(line.timestamp), self.effort if line.effort is None else _level(line.effort)
+        ms, effort = ms_of(line.timestamp), line.effort
+        if type(effort) is not str:
+            effort = self.effort if effort is None else effort.level if type(effort) is Effort else None
         name, usage, stop = f"{message.id} {line.request_id}", message.usage, message.stop_reason
         row = self.responses.get(name) if line.request_id else self._without_id(name, message, rows)
         if row is None:
             timeline.output(ms, message.model, effort)
-            row = self.responses[name] = _request(line, message, timeline, ms)
+            row = self.responses[name] = _request(line, message, timeline, ms, name)
         else:
             timeline.spoke(ms, message.model, effort)
             if ms > row.end_ms:
@@ -188,13 +190,20 @@ class Reader(spans.Reader):
             return
         if isinstance(message := line.message, Message) and message.usage and message.model != "<synthetic>":
             outside = Timeline(HARNESS, self.main.session, self.main.project, "subagent")
-            row = _request(line, message, outside, ms_of(line.timestamp) if line.timestamp else ms)
+            row = _request(
+                line,
+                message,
+                outside,
+                ms_of(line.timestamp) if line.timestamp else ms,
+                f"{message.id} {line.request_id}",
+            )
             _take_usage(row, message.usage)
             rows.requests += filter(RequestRow.is_used, [row])
 
 
-def _request(line: Line, message: Message, timeline: Timeline, ms: int) -> RequestRow:
-    row = timeline.request(f"{message.id} {line.request_id or line.uuid or ms}", message.model, ms)
+def _request(line: Line, message: Message, timeline: Timeline, ms: int, name: str) -> RequestRow:
+    """`name` is its message's id and its request's."""
+    row = timeline.request(name if line.request_id else f"{message.id} {line.uuid or ms}", message.model, ms)
     row.latency_ms = UNKNOWN
     if message.id and timeline.unit == "subagent":
         row.replay_of = key_of(message.id)
@@ -220,10 +229,6 @@ def _take_usage(row: RequestRow, usage: Usage) -> None:
     if (tools := usage.server_tool_use) and tools.web_search_requests is not None:
         row.web_searches = tools.web_search_requests
     row.service_tier, row.speed = usage.service_tier, usage.speed
-
-
-def _level(effort: Effort | str | int) -> str | None:
-    return effort.level if isinstance(effort, Effort) else effort if isinstance(effort, str) else None
 
 
 def _typed(line: Line, message: Message, timeline: Timeline, ms: int, rows: Rows) -> None:

@@ -1,6 +1,6 @@
 """Values that every agent's format has. One out of range is dropped, and reported, on decoding."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, TypeVar
 
 from msgspec import Meta, Raw
@@ -17,7 +17,7 @@ TOO_LARGE = 1 << 53
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 Millis = Annotated[int, Meta(ge=0, le=MAX_MS)]
 NOTHING = Raw(b"null")
-_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 UNKNOWN_RECORD = "record of an unknown type"
 
 
@@ -25,9 +25,10 @@ def ms_of(moment: datetime | None) -> int:
     if moment is None:
         return UNKNOWN
     try:
-        ms = (moment - _EPOCH) // _MILLISECOND
+        since = moment - _EPOCH
     except TypeError:  # it names no zone
         return ms_of(moment.replace(tzinfo=UTC))
+    ms = since.days * 86_400_000 + (since.seconds * 1000 + since.microseconds // 1000)  # quicker than dividing it
     return ms if 0 <= ms <= MAX_MS else UNKNOWN
 
 

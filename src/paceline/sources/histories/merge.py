@@ -22,6 +22,8 @@ class Sightings:
         self._types = ROW_TYPES[name].__annotations__
         self._ints: dict[str, Ints] = {}
         self.length = sum(chunk.length for chunk in self._chunks)
+        self.every = np.arange(self.length)
+        """These rows, and no mere copy of them, are taken without copying the column."""
 
     def has(self, name: str) -> bool:
         return any(name in chunk.columns for chunk in self._chunks)
@@ -46,20 +48,22 @@ class Sightings:
         for chunk in self._chunks:
             if (packed := chunk.columns.get(name)) and packed.names:
                 renumbered = np.array([places.setdefault(label, len(places)) for label in packed.names], np.int32)
-                codes[start : start + chunk.length] = renumbered.take(_unpacked(packed))
+                alone = len(renumbered) == 1
+                codes[start : start + chunk.length] = renumbered if alone else renumbered.take(_unpacked(packed))
             start += chunk.length
         return Labels(codes, list(places))
 
     def column(self, name: str, rows: NDArray[np.intp]) -> Column:
+        taken = slice(None) if rows is self.every else rows
         if self._types[name] is int:
-            return (self._ints[name] if name in self._ints else self._joined(name))[rows]
+            return self._ints[name][rows] if name in self._ints else self._joined(name)[taken]
         codes, names = self.labels(name)
-        return Labels(codes[rows], names)
+        return Labels(codes[taken], names)
 
     def gaps(self) -> tuple[Ints, NDArray[np.intp]]:
         """Every run's gaps, and the row that each belongs to."""
         parts = [_unpacked(chunk.columns["gaps"]) for chunk in self._chunks if "gaps" in chunk.columns]
-        owners = np.repeat(np.arange(self.length), np.maximum(self.ints("gap_count"), 0))
+        owners = np.repeat(self.every, np.maximum(self.ints("gap_count"), 0))
         return np.concatenate([np.empty(0, np.int64), *parts]), owners
 
     def packed(self, rows: NDArray[np.intp]) -> bytes:
@@ -77,7 +81,7 @@ def chosen(seen: Sightings) -> NDArray[np.intp]:
 
 
 def _requests(seen: Sightings) -> NDArray[np.intp]:
-    rows = np.arange(seen.length)
+    rows = seen.every
     if seen.has("replay_of") and seen.has("original"):
         replays, originals = seen.ints("replay_of"), seen.ints("original")
         suspects = np.flatnonzero(replays >= 0)
@@ -88,7 +92,7 @@ def _requests(seen: Sightings) -> NDArray[np.intp]:
 
 def _runs(seen: Sightings) -> NDArray[np.intp]:
     order = ["gap_count", "end_ms", "updates", "-seen_ms"]
-    rows, rivals, winners = _best(seen, np.arange(seen.length), order)
+    rows, rivals, winners = _best(seen, seen.every, order)
     # The prompt that followed a turn may be in a copy that is otherwise no better.
     events, waits = seen.ints("gap_count"), seen.ints("wait_ms")
     alike = events[rivals] == events[winners]
@@ -97,7 +101,7 @@ def _runs(seen: Sightings) -> NDArray[np.intp]:
 
 
 def _links(seen: Sightings) -> NDArray[np.intp]:
-    return _best(seen, np.arange(seen.length), ["?agent_type", "?outcome"])[0]
+    return _best(seen, seen.every, ["?agent_type", "?outcome"])[0]
 
 
 def _limits(seen: Sightings) -> NDArray[np.intp]:
@@ -115,10 +119,10 @@ def _best(
     """
     keys = seen.ints("key")
     ordered = np.sort(keys[rows])
-    contested = places_in(ordered[1:][ordered[1:] == ordered[:-1]], keys[rows]) >= 0
+    if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+        return rows, rows[:0], rows[:0]
+    contested = places_in(repeated, keys[rows]) >= 0
     rivals = rows[contested]
-    if not len(rivals):
-        return rows, rivals, rivals
     merits = [_merit(seen, term, rivals) for term in order if seen.has(term.lstrip("-?"))]
     rivals = rivals[np.lexsort([*reversed(merits), keys[rivals]])]
     ends = np.flatnonzero(_last_of_each([keys[rivals]]))
@@ -153,5 +157,6 @@ def _unpacked(packed: Packed) -> NDArray[Any]:
 
 def packed_column(column: Column) -> Packed:
     values, names = (column.codes, list(column.names)) if isinstance(column, Labels) else (column, None)
-    narrow = np.ascontiguousarray(values, "<i4" if np.abs(values).max(initial=0) < 2**31 else "<i8")
-    return Packed(narrow.itemsize, memoryview(narrow.tobytes()), names)
+    small = values.min(initial=0) > -(2**31) and values.max(initial=0) < 2**31
+    narrow = np.ascontiguousarray(values, "<i4" if small else "<i8")
+    return Packed(narrow.itemsize, narrow.view(np.uint8).data, names)

@@ -29,8 +29,14 @@ class Source:
         """Why the file's end cannot be used. Unlike `skipped`, it does not add up over readings."""
 
     def batches(self, shape: type[T]) -> Iterator[list[T]]:
+        with self.lines(shape) as lines:
+            yield from lines.batches()
+
+    @contextmanager
+    def lines(self, shape: type[T]) -> Iterator[Lines[T]]:
+        """To be read to their end."""
         lines = Lines(Span(self.path, self.offset, self.stop), shape, self.skipped, live=True)
-        yield from lines.batches()
+        yield lines
         self.offset = lines.offset
         if lines.torn:
             self.pending = "torn last line"

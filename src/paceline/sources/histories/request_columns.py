@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from paceline.records import UsageLimit
 from paceline.sources.histories.merge import Sightings
-from paceline.sources.histories.rows import UNKNOWN, WITHDRAWN, id_of
+from paceline.sources.histories.rows import UNKNOWN, WITHDRAWN
 from paceline.tables import Column, Floats, Ints, Labels, RequestTable
 
 _STORED_AS = {"id": "key", "start_ns": "start_ms", "end_ns": "end_ms", "latency_s": "latency_ms"}
@@ -30,9 +30,11 @@ def request_table(seen: Sightings, rows: NDArray[np.intp], names: Iterable[str])
 
 def in_units_of(name: str, stored: Ints) -> Ints | Floats:
     """Milliseconds as the nanoseconds or seconds that `name` ends in; counts as they are."""
-    if name.endswith("_ns"):
-        return np.where(stored < 0, UNKNOWN, stored * 10**6)
-    return np.where(stored < 0, np.nan, stored / 1000) if name.endswith("_s") else stored
+    if not name.endswith(("_ns", "_s")):
+        return stored
+    values, unknown = (stored * 10**6, UNKNOWN) if name.endswith("_ns") else (stored / 1000, np.nan)
+    values[stored < 0] = unknown
+    return values
 
 
 def usage_limits(seen: Sightings, rows: NDArray[np.intp]) -> list[UsageLimit]:
@@ -48,6 +50,11 @@ def usage_limits(seen: Sightings, rows: NDArray[np.intp]) -> list[UsageLimit]:
     ]
 
 
+def ids_of(keys: Ints) -> list[str]:
+    """`id_of` for each."""
+    return keys.astype(">i8").tobytes().hex(" ", 8).split()
+
+
 def _ids(keys: Ints) -> Labels:
     distinct, codes = np.unique(keys, return_inverse=True)
-    return Labels(codes.astype(np.int32), [id_of(key) if key >= 0 else None for key in distinct.tolist()])
+    return Labels(codes.astype(np.int32), [None] * int((distinct < 0).sum()) + ids_of(distinct[distinct >= 0]))

@@ -8,13 +8,12 @@ fields that were added after it was written. Unknown numbers are -1, and times a
 import re
 import struct
 from collections.abc import Sequence
-from functools import reduce
-from operator import iadd
 from typing import Any
 
 from msgspec import Struct, msgpack
-from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
+
+from paceline.transposing import by_field, coded, only
 
 UNKNOWN = -1
 WITHDRAWN = 1 << 30
@@ -196,26 +195,22 @@ def links_in(blob: bytes) -> list[LinkRow]:
 
 def _chunk(rows: Sequence[Struct]) -> Chunk:
     columns = {}
-    fields, cells = rows[0].__struct_fields__, reduce(iadd, map(astuple, rows), list[Any]())
-    for place, name in enumerate(fields):
-        values = cells[place :: len(fields)]
+    for name, values in by_field(rows).items():
         first = values[0]
-        same = values[-1] == first and values.count(first) == len(values)
+        same = only(first, values)
         if same and first in (None, UNKNOWN):
             continue
         if isinstance(first, int):
             columns[name] = _integers(values)
-        elif same:
-            columns[name] = Packed(4, memoryview(bytes(4 * len(values))), [first])
         else:
-            names = list(dict.fromkeys(values))
-            places = dict(zip(names, range(len(names)), strict=True))
-            columns[name] = _integers(list(map(places.__getitem__, values)), names)
+            columns[name] = (
+                Packed(4, memoryview(bytes(4 * len(values))), [first]) if same else _integers(*coded(values))
+            )
     return Chunk(len(rows), columns)
 
 
 def _integers(values: Sequence[int], names: list[Any] | None = None) -> Packed:
     try:
-        return Packed(4, memoryview(struct.pack(f"<{len(values)}i", *values)), names)
+        return Packed(4, memoryview(struct.Struct(f"<{len(values)}i").pack(*values)), names)
     except struct.error:
-        return Packed(8, memoryview(struct.pack(f"<{len(values)}q", *values)), names)
+        return Packed(8, memoryview(struct.Struct(f"<{len(values)}q").pack(*values)), names)

@@ -1,7 +1,8 @@
 """The runs that stand, as columns, with all that depends on other runs or on the user's settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,7 @@ from numpy.typing import NDArray
 
 from paceline.records import IDLE_CAP_S, After, Before, Kind, Run
 from paceline.sources.histories.merge import Sightings, places_in
-from paceline.sources.histories.request_columns import in_units_of
-from paceline.sources.histories.rows import id_of
+from paceline.sources.histories.request_columns import ids_of, in_units_of
 from paceline.sources.histories.session_clock import offsets_ms, peak_overlaps
 from paceline.tables import Column, Ints, Labels, Mask, RequestTable
 from paceline.words.agent_types import kind_and_risk
@@ -38,11 +38,14 @@ def run_columns(
     seen: Sightings, rows: NDArray[np.intp], links: tuple[Sightings, NDArray[np.intp]], shaping: Shaping
 ) -> RunColumns:
     """Oldest first, after the runs that have no clock time."""
-    rows = rows[np.argsort(seen.ints("start_ms")[rows], kind="stable")]
+    starts = np.asarray(seen.column("start_ms", rows))
+    if (starts[1:] < starts[:-1]).any():
+        rows = rows[np.argsort(starts, kind="stable")]
     runs: dict[str, Any] = {name: seen.column(name, rows) for name in (*_TEXT, *_COUNTS)}
-    ms = {name: seen.ints(name.rpartition("_")[0] + "_ms")[rows] for name in _TIMES}
-    own = seen.ints("gap_count")[rows] >= 0
-    _follow_links(runs, seen.ints("link")[rows], *links)
+    ms: dict[str, Any] = {name: seen.column(name.rpartition("_")[0] + "_ms", rows) for name in _TIMES}
+    own = np.asarray(seen.column("gap_count", rows)) >= 0
+    if links[0].length:
+        _follow_links(runs, seen.ints("link")[rows], *links)
     _fill_weeks(runs, ms["start_ns"])
     _apply_labels(runs, shaping)
     kept = np.ones(len(rows), np.bool_)
@@ -64,20 +67,21 @@ def run_columns(
             ms[name] = np.where(own & (ms[name] >= 0), capped, ms[name])
     _fill_outcomes(runs, (ms["wait_s"] < 0) & (shaping.now_ms - ms["end_ns"] <= cap_ms))
     _fill_session_facts(runs, ms, np.flatnonzero(own), cap_ms)
-    runs |= {name: in_units_of(name, values) for name, values in ms.items()}
+    runs |= {name: in_units_of(name, ms.pop(name)) for name in _TIMES}
     return runs if kept.all() else taken(runs, kept)
 
 
 def add_tokens(runs: RunColumns, requests: Sightings, rows: NDArray[np.intp]) -> None:
     """Each request counts for one run, however many copies of either there were."""
     keys = np.asarray(runs["key"])
-    order, owners = np.argsort(keys), requests.ints("run")[rows]
-    places = places_in(keys[order], owners)
+    order = np.argsort(keys)
+    places = places_in(keys[order], requests.ints("run")[rows])
     rows, places = rows[places >= 0], order[places[places >= 0]]
-    for name, parts in (("output_tokens", []), ("tokens", ["input_tokens", "cache_write_tokens"])):
-        sums = np.zeros(len(keys), np.int64)
-        np.add.at(sums, places, sum(np.maximum(requests.ints(part)[rows], 0) for part in [*parts, "output_tokens"]))
-        runs[name] = np.where(np.bincount(places, minlength=len(keys)) > 0, sums, np.asarray(runs[name]))
+    used, sums = np.bincount(places, minlength=len(keys)) > 0, np.zeros(len(keys), np.int64)
+    for name, parts in (("output_tokens", ["output_tokens"]), ("tokens", ["input_tokens", "cache_write_tokens"])):
+        for part in parts:
+            np.add.at(sums, places, np.maximum(requests.ints(part)[rows], 0))
+        runs[name] = np.where(used, sums, np.asarray(runs[name]))
 
 
 def add_gaps(runs: RunColumns, seen: Sightings, rows: NDArray[np.intp]) -> None:
@@ -93,40 +97,42 @@ def add_gaps(runs: RunColumns, seen: Sightings, rows: NDArray[np.intp]) -> None:
 
 
 def taken(runs: RunColumns, rows: Mask | NDArray[np.intp]) -> RunColumns:
-    return _table(runs).take(rows).columns
+    return RequestTable(len(runs["key"]), runs).take(rows).columns
 
 
 def run_records(runs: RunColumns) -> list[Run]:
-    values = _table(runs).values
+    """Here a column may be left out, and `id` may stand in place of `key`."""
+    ids = runs["id"].tolist() if "id" in runs else ids_of(np.asarray(runs["key"]))
+    table = RequestTable(len(ids), runs)
+
+    def values(name: str) -> Iterable[Any]:
+        return table.values(name) if name in runs else repeat(None)
+
     befores = map(Before, *map(values, Before.__struct_fields__))
     afters = map(After, *map(values, After.__struct_fields__))
-    rest = map(values, ("start_ns", "end_ns", "week", "offset_s"))
-    return list(map(Run, map(id_of, values("key")), befores, afters, *rest))
-
-
-def _table(runs: RunColumns) -> RequestTable:
-    return RequestTable(len(runs["key"]), runs)
+    return list(map(Run, ids, befores, afters, *map(values, ("start_ns", "end_ns", "week", "offset_s"))))
 
 
 def _filled(column: Labels, rows: Mask, other: Labels) -> Labels:
     """`column`, with `other` in those `rows`."""
+    if not rows.any():
+        return column
     names = list(dict.fromkeys([*column.names, *other.names]))
     renumbered = np.array([names.index(name) for name in other.names], np.int32)
     return Labels(np.where(rows, renumbered[other.codes], column.codes), names)
 
 
 def _follow_links(runs: dict[str, Any], keys: Ints, links: Sightings, rows: NDArray[np.intp]) -> None:
-    if links.length:
-        rows = rows[np.argsort(links.ints("key")[rows])]
-        places = places_in(links.ints("key")[rows], keys)
-        for name in ("agent_type", "outcome"):
-            codes, names = links.labels(name)
-            runs[name] = _filled(runs[name], runs[name].among(None) & (places >= 0), Labels(codes[rows[places]], names))
+    rows = rows[np.argsort(links.ints("key")[rows])]
+    places = places_in(links.ints("key")[rows], keys)
+    for name in ("agent_type", "outcome"):
+        codes, names = links.labels(name)
+        runs[name] = _filled(runs[name], runs[name].among(None) & (places >= 0), Labels(codes[rows[places]], names))
 
 
 def _fill_weeks(runs: dict[str, Any], start_ms: Ints) -> None:
     """`start_ms` ascends."""
-    if len(start_ms):
+    if len(start_ms) and start_ms[-1] >= 0:
         weeks = (start_ms // _DAY_MS + 3) // 7  # 1970 began on a Thursday
         firsts = np.diff(weeks, prepend=weeks[0] - 1) > 0
         days = (date(1970, 1, 1) + timedelta(weeks=week) for week in weeks[firsts].tolist())

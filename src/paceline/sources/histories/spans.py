@@ -15,7 +15,7 @@ from paceline.sources.histories.rows import Chunks, Rows, stamped
 from paceline.sources.jsonl import Span
 from paceline.sources.parallel import map_pieces
 
-SPAN_BYTES = 16 << 20
+SPAN_BYTES = 32 << 20
 LEAD_IN_BYTES = 1 << 20
 HEAD_BYTES = 4096
 """A file's first lines say what holds for all of it."""
@@ -26,7 +26,7 @@ class Reader(reader.Reader):
 
     def read_on_all_cores(self, source: Source, rows: Rows) -> None:
         left = os.path.getsize(source.path) - source.offset
-        if left < 2 * SPAN_BYTES:
+        if left < SPAN_BYTES:
             self.read(source, rows)
             return
         done = [_read(self, Span(source.path, source.offset, source.offset + HEAD_BYTES))]

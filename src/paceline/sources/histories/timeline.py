@@ -79,13 +79,15 @@ class Timeline(Struct, gc=False):
                 run.times.append(ms)
             if run.model is None:
                 run.model, run.effort = model, effort
-            run.answered, run.outcome = True, None
+            if run.outcome is not None or not run.answered:  # to read a field costs a tenth of setting it
+                run.answered, run.outcome = True, None
 
     def call(self, edit: bool = False) -> None:
         if run := self.run:
             run.tool_calls += 1
-            run.edits += edit
             run.updates += 1
+            if edit:
+                run.edits += 1
 
     def ask(self, question: str, ms: int) -> None:
         """From `ms` until the result of this call, the agent waits for the person."""
