@@ -7,13 +7,21 @@ from msgspec import Struct
 Engine = Literal["vllm", "sglang"]
 
 
+class Stats(Struct, gc=False):
+    """NaN stands for a value that is no finite number."""
+
+    total: float | None = None
+    sum: float | None = None
+    max: float | None = None
+    avg: float | None = None
+
+
 class Series(Struct, gc=False):
     """One labelled series of one metric, over the profiling phase."""
 
     endpoint: str
     labels: dict[str, str]
-    stats: dict[str, float]
-    """Those of `total`, `sum`, `max` and `avg` that it has. NaN stands for a value that is no finite number."""
+    stats: Stats
 
 
 ServerMetrics = dict[str, list[Series]]

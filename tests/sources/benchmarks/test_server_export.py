@@ -9,7 +9,7 @@ from builders.agentx import export, series, write
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paceline.facts.server_readings import Series
+from paceline.facts.server_readings import Series, Stats
 from paceline.problems import Refused
 from paceline.sources.benchmarks import server_export
 from paceline.sources.benchmarks.server_export import read_server_export
@@ -27,7 +27,7 @@ def test_slices_are_passed_over_wherever_a_block_ends(tmp_path_factory, parts, b
     path = write(tmp_path_factory.getbasetemp() / "export.json", text)
     with patch.multiple(server_export, BLOCK_BYTES=block_bytes, _CONDENSED_BYTES=block_bytes):
         metrics = read_server_export(path)
-    assert metrics == {"m": [Series("http://a/metrics", {"label": text}, {"total": total}) for text, total, _ in parts]}
+    assert metrics == {"m": [Series("http://a/metrics", {"label": text}, Stats(total)) for text, total, _ in parts]}
 
 
 @pytest.mark.parametrize("name", ["export.json", "export.json.gz"])
@@ -39,7 +39,7 @@ def test_a_large_damaged_export_takes_little_memory(tmp_path, name):
     metrics = read_server_export(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert [each.stats["max"] for each in metrics["m"]] == [3] * 250
+    assert [each.stats.max for each in metrics["m"]] == [3] * 250
     assert peak < len(text) / 5
 
 
@@ -53,7 +53,7 @@ def test_what_is_not_read_of_many_series_is_not_kept(tmp_path, monkeypatch):
     metrics = read_server_export(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    read = [(each.labels["engine"], each.stats["total"]) for each in metrics["a"] + metrics["b"][::-1]]
+    read = [(each.labels["engine"], each.stats.total) for each in metrics["a"] + metrics["b"][::-1]]
     assert read == [(str(n), n) for n in range(500)] * 2
     assert peak < len(text) / 2
 
@@ -69,8 +69,8 @@ def test_a_part_of_the_wrong_type_costs_only_itself(tmp_path):
     tree = {"metrics": {"a": None, "b": {"series": {}}, "c": {"series": [*odd, series({"rank": 0}, total=2)]}}}
     metrics = read_server_export(write(tmp_path / "export.json", tree))
     assert list(metrics) == ["a", "b", "c"]
-    assert all(map(math.isnan, metrics["c"][1].stats.values()))
-    assert metrics["c"][2] == Series("http://a/metrics", {"rank": "0"}, {"total": 2})
+    assert all(map(math.isnan, [metrics["c"][1].stats.total, metrics["c"][1].stats.sum]))
+    assert metrics["c"][2] == Series("http://a/metrics", {"rank": "0"}, Stats(2))
 
 
 def test_past_the_limit_it_is_refused(tmp_path, monkeypatch):

@@ -73,7 +73,7 @@ class Readings:
 
     def _value(self, name: str, series: Series, order: Sequence[str]) -> float | None:
         for stat in order:
-            if (value := series.stats.get(stat)) is not None:
+            if (value := getattr(series.stats, stat)) is not None:
                 if not math.isnan(value):
                     return value
                 self.unusable.add(name)

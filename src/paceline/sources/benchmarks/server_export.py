@@ -13,8 +13,9 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import astuple
 
-from paceline.facts.server_readings import Series, ServerMetrics
+from paceline.facts.server_readings import Series, ServerMetrics, Stats
 from paceline.problems import Refused
 from paceline.sources.benchmarks.values import number_in
 from paceline.sources.compression import open_bytes
@@ -78,10 +79,12 @@ def _decoded(text: bytes | bytearray, shape: object) -> Any:
     """The usual damage is mended in the text, since `salvage` takes ten times the time and memory."""
     with suppress(*REJECTED):
         return decoder_of(shape).decode(text)
-    mended = text.decode(errors="replace").encode()
-    for word in (b"NaN", b"Infinity", b"-Infinity"):
-        mended = mended.replace(b": " + word, b': "NaN"')  # within a text, this leaves no valid JSON
-    return decoder_of(shape).decode(mended)
+    for word in (b"NaN", b"Infinity", b"-Infinity") if b"Infinity" in text else (b"NaN",):
+        # As a text that is no number, and of equal length, which is quicker. Within a text this leaves no valid JSON.
+        text = text.replace(b": " + word, b':"' + b"?" * (len(word) - 1) + b'"')
+    with suppress(UnicodeError):
+        return decoder_of(shape).decode(text)
+    return decoder_of(shape).decode(text.decode(errors="replace"))
 
 
 def _without_slices(stream: BufferedIOBase, path: Path) -> bytearray:
@@ -120,7 +123,7 @@ def _condensed(text: bytearray) -> bytearray:
     if (first := _SERIES.search(text)) and first.start() < last:
         with suppress(*REJECTED):
             whole = _decoded(b"[" + text[first.start() : last] + b"{}]", list[_Series])
-            text[first.start() : last] = msgspec.json.encode(whole[:-1])[1:-1] + b","
+            text[first.start() : last] = msgspec.json.format(msgspec.json.encode(whole[:-1]), indent=-1)[1:-1] + b","
     return text
 
 
@@ -145,16 +148,16 @@ def _series_of(text: Raw, labels: Callable[[bytes], dict[str, str]]) -> list[Ser
 
 
 def _labels(text: bytes) -> dict[str, str]:
-    labels = decoded(text, object)
+    labels = decoded(text.decode(errors="replace"), object)
     return {name: str(value) for name, value in labels.items() if value is not None} if isinstance(labels, dict) else {}
 
 
-def _numbers(stats: object) -> dict[str, float]:
-    return {
-        name: _number(value) for name in _Stats.__struct_fields__ if (value := getattr(stats, name, None)) is not None
-    }
+def _numbers(stats: object) -> Stats:
+    return Stats(*map(_number, astuple(stats))) if isinstance(stats, _Stats) else Stats()
 
 
-def _number(value: Any) -> float:
-    number = number_in(value)
+def _number(value: Any) -> float | None:
+    if value is None:
+        return None
+    number = value if type(value) is float else number_in(value)
     return number if number is not None and abs(number) < MAX_STAT else math.nan
