@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -337,3 +338,13 @@ def test_from_python_a_block_that_raises_has_not_finished(upstream, tmp_path):
     assert proxy.base_url == proxy.url + "/v1"
     with pytest.raises(ConnectionRefusedError):
         dial(proxy.url)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize(("own", "expected"), [(7, 7), (0, 2)])
+def test_a_failed_commands_exit_code_outlives_a_report_that_cannot_be_printed(upstream, tmp_path, own, expected):
+    words = ["proxy", upstream.url, "--state", tmp_path, "--json", "--", sys.executable, "-c", CLIENT, own]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([sys.executable, "-m", "paceline", *map(str, words)], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == expected
+    assert b"No space left" in done.stderr.splitlines()[-1]

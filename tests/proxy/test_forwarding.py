@@ -4,6 +4,7 @@ import json
 import ssl
 import sys
 from contextlib import ExitStack, closing
+from unittest.mock import Mock
 
 import brotli
 import pytest
@@ -242,6 +243,19 @@ def test_requests_that_are_not_http_or_too_large_are_refused(proxy, monkeypatch)
     assert b" 400 " in raw(proxy.url, b"\x16\x03\x01 hello")
     assert b" 413 " in raw(proxy.url, posted(question("x" * 200))[:-1])
     assert b" 431 " in raw(proxy.url, b"GET / HTTP/1.1\r\nA: " + b"x" * 200)
+
+
+def test_a_request_that_says_it_is_too_large_is_refused_before_its_body(proxy):
+    assert b" 413 " in raw(proxy.url, b"POST /v1/chat/completions HTTP/1.1\r\nContent-Length: 2000000000\r\n\r\n")
+
+
+@pytest.mark.parametrize("step", ["client.Incoming", "exchange.read_request"])
+def test_a_request_too_large_for_memory_is_told_so_and_costs_only_itself(proxy, monkeypatch, step):
+    with monkeypatch.context() as patched:
+        patched.setattr(f"paceline.proxy.{step}", Mock(side_effect=MemoryError))
+        response = ask(proxy.url)
+    assert (response.status, b"too little memory" in response.body) == (503, True)
+    assert ask(proxy.url).status == 200
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not take their trust from SSL_CERT_FILE")

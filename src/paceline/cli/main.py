@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from paceline import __version__
-from paceline.cli.output import remark
+from paceline.cli.output import discard_output, remark
 from paceline.problems import Refused
 
 COMMANDS = {
@@ -97,11 +97,11 @@ def main(argv: Sequence[str]) -> int:
         remark(refusal)
         return 2
     except BrokenPipeError:
-        _discard_output()
+        discard_output()
         return 141
     except OSError as error:
         remark(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
-        _discard_output()
+        discard_output()
         return 2
     except MemoryError:
         remark("out of memory")
@@ -134,11 +134,3 @@ def _run(words: list[str]) -> int:
 
     with cluster(args.scheduler):
         return run(args)
-
-
-def _discard_output() -> None:
-    """Python flushes standard output again at exit, and would complain a second time."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

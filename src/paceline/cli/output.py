@@ -1,5 +1,6 @@
 """The answer goes to standard output, and everything else to standard error."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping, Sequence
@@ -27,6 +28,14 @@ def answer(args: Namespace, result: T, as_text: Callable[[T], str]) -> None:
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result, enc_hook=str)) + b"\n")
     else:
         print(as_text(result))
+
+
+def discard_output() -> None:
+    """After a failed write. Python flushes standard output again at exit, and would complain a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def remark(message: object) -> None:

@@ -9,12 +9,13 @@ GET /paceline/ready is a readiness check, and /paceline/metrics is for Prometheu
 """
 
 import os
+import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from paceline.cli.output import add_json_flag, answer, remark
+from paceline.cli.output import add_json_flag, answer, discard_output, remark
 from paceline.problems import Refused
 from paceline.words.durations import parse_duration
 
@@ -91,8 +92,14 @@ def run(args: Namespace) -> int:
         proxy.finished = bool(args.command) and code == 0 and not supervisor.signalled
     try:
         _print(args, proxy.report())
+        sys.stdout.flush()
     except Refused as refusal:  # the exit code is the command's
         remark(refusal)
+    except OSError as error:
+        if not code:
+            raise
+        remark(f"the report was not printed ({error.strerror})")
+        discard_output()
     return code
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MAX_HEAD_BYTES = 1 << 20
 MAX_BODY_BYTES = 1 << 30
+NO_MEMORY = "too little memory for a request of this size"
 
 
 class Incoming(NamedTuple):
@@ -43,7 +44,7 @@ class Client(asyncio.Protocol):
         self._headers: Headers = []
         self._pieces: list[bytes] = []
         self._in_body = self._serving = False
-        self._size = 0
+        self._size = self._stated_size = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -70,10 +71,13 @@ class Client(asyncio.Protocol):
             self._parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             self._decline_upgrade(data[upgrade.args[0] :])
-        except httptools.HttpParserError:
-            self._turn_away(400, "the request is not valid HTTP/1.1")
+        except httptools.HttpParserError as error:
+            if isinstance(error.__context__, MemoryError):
+                self._turn_away(503, NO_MEMORY)
+            else:
+                self._turn_away(400, "the request is not valid HTTP/1.1")
         else:
-            if self._in_body and self._size > MAX_BODY_BYTES:
+            if self._in_body and max(self._size, self._stated_size) > MAX_BODY_BYTES:
                 self._turn_away(413, f"the request is over {MAX_BODY_BYTES >> 30} GiB")
             elif not self._in_body and self._size > MAX_HEAD_BYTES:
                 self._turn_away(431, f"the request's headers are over {MAX_HEAD_BYTES >> 20} MiB")
@@ -88,6 +92,8 @@ class Client(asyncio.Protocol):
             self._headers.append((name, value))
             if len(name) == 6 and name.lower() == b"expect" and not self.exchange:
                 self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            elif len(name) == 14 and name.lower() == b"content-length" and value.strip().isdigit():
+                self._stated_size = int(value.strip().lstrip(b"0")[:20] or 0)
 
     def on_headers_complete(self) -> None:
         self._in_body = True
@@ -101,7 +107,8 @@ class Client(asyncio.Protocol):
         self._waiting.append(
             Incoming(parser.get_method(), self._target, self._headers, body, parser.should_keep_alive(), modern)
         )
-        self._target, self._headers, self._pieces, self._in_body, self._size = b"", [], [], False, 0
+        self._target, self._headers, self._pieces, self._in_body = b"", [], [], False
+        self._size = self._stated_size = 0
 
     def answer(self, request: Incoming | None, status: int, body: bytes, kind: str = "application/json") -> None:
         """A reply of the proxy's own."""
@@ -142,10 +149,14 @@ class Client(asyncio.Protocol):
         if not self._serving:
             self._serving = True
             while self._waiting and not self.exchange and not self.transport.is_closing():
-                self._forwarder.serve(self, self._waiting.popleft())
+                try:
+                    self._forwarder.serve(self, self._waiting.popleft())
+                except MemoryError:
+                    self._turn_away(503, NO_MEMORY)
             self._serving = False
 
     def _turn_away(self, status: int, cause: str) -> None:
+        self._pieces = []
         if self.exchange:
             self.transport.abort()
         else:

@@ -25,6 +25,7 @@ _APIS: tuple[tuple[Api, str], ...] = (
     ("ollama", r"/api/(chat|generate)$"),
 )
 _ASK = b',"stream_options":{"include_usage":true}}'
+_SLACK_BYTES = 1024
 
 
 class Asked(msgspec.Struct, gc=False):
@@ -35,7 +36,7 @@ class Asked(msgspec.Struct, gc=False):
 
 
 _decode_any = msgspec.json.Decoder().decode
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode_into
 
 
 @lru_cache(maxsize=256)
@@ -51,9 +52,10 @@ def read_request(path: bytes, body: bytes) -> tuple[Asked, str]:
     asked = None
     try:
         tree = _decode_any(body)
-        content = _encode_sorted(tree)
+        # Room is made here, since msgspec crashes the process if it cannot grow a buffer itself.
+        _encode_sorted(tree, content := bytearray(len(body) + _SLACK_BYTES))
     except REJECTED:
-        content = _as_python_writes(body)
+        content = bytearray(_as_python_writes(body))
     else:
         with suppress(*REJECTED):
             asked = msgspec.convert(tree, Asked)
