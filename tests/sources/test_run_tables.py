@@ -124,3 +124,9 @@ def test_rows_and_an_export_of_them_count_once(tmp_path):
     (rows := tmp_path / "runs.jsonl").write_text(lines({}, {"offset_s": 8}))
     paceline.export(rows, out=tmp_path / "export.jsonl")
     assert len(read_data([rows, tmp_path / "export.jsonl"], Skipped())) == 2
+
+
+def test_a_csv_line_past_the_limit_is_refused_by_its_number(read, monkeypatch):
+    monkeypatch.setattr("paceline.sources.csv_table.MAX_LINE_CHARS", 100)
+    with pytest.raises(Refused, match=r"runs\.csv:3: a line of over"):
+        read("duration_s,note\n5,x\n6," + "x" * 200)

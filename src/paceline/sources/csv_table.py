@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from itertools import islice
+from typing import TextIO
 
 from paceline.files import StrPath
 from paceline.problems import Refused
@@ -13,6 +14,7 @@ from paceline.sources.compression import open_bytes
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 20
 MAX_CELL_CHARS = 1 << 24
+MAX_LINE_CHARS = 1 << 26
 
 
 def column_name(heading: str) -> str:
@@ -36,8 +38,8 @@ class CsvTable:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
         with open_bytes(self.path) as stream, io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:  # type: ignore[type-var]
             try:
-                self._find_header(text)
-                above, rows = self.line, csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
+                self._find_header(lines := self._bounded(text))
+                above, rows = self.line, csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
                 width = len(self.columns)
                 for cells in rows:
                     self.line = above + rows.line_num
@@ -48,6 +50,12 @@ class CsvTable:
                 raise Refused(f"{self.path}: not UTF-8 text; save it as CSV UTF-8") from None
             except csv.Error as error:
                 raise Refused(f"{self.path}:{self.line + 1}: not valid CSV ({error})") from None
+
+    def _bounded(self, text: TextIO) -> Iterator[str]:
+        while line := text.readline(MAX_LINE_CHARS):
+            if len(line) == MAX_LINE_CHARS:
+                raise Refused(f"{self.path}:{self.line + 1}: a line of over {MAX_LINE_CHARS >> 20} million characters")
+            yield line
 
     def _find_header(self, lines: Iterator[str]) -> None:
         for self.line, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):

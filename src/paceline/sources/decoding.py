@@ -5,6 +5,7 @@ import math
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, reduce
 from operator import getitem
 from typing import Any, TypeVar
@@ -74,12 +75,14 @@ def salvage(text: bytes, shape: type[T], dropped: Callable[[str], None]) -> T:
 
 def read_document(path: StrPath, shape: type[T], skipped: Skipped) -> T:
     """Decode a file that is one JSON value. Raises `Refused` if nothing of it can be kept."""
-    with open_bytes(path) as stream:
-        text = stream.read().removeprefix(BOM_UTF8)
-    try:
-        return decoded(text, shape, lambda reason: skipped.add(reason, str(path)))
-    except Undecodable as error:
-        raise Refused(f"{path}{error.place}: {error}" if text.strip() else f"{path}: the file is empty") from None
+    with suppress(MemoryError):  # which holds what was read for as long as it lives
+        with open_bytes(path) as stream:
+            text = stream.read().removeprefix(BOM_UTF8)
+        try:
+            return decoded(text, shape, lambda reason: skipped.add(reason, str(path)))
+        except Undecodable as error:
+            raise Refused(f"{path}{error.place}: {error}" if text.strip() else f"{path}: the file is empty") from None
+    raise Refused(f"{path}: too little memory to read the file whole")
 
 
 def _finite(literal: str) -> int | float | str:

@@ -73,7 +73,8 @@ class Readings:
 
     def _value(self, name: str, series: Series, order: Sequence[str]) -> float | None:
         for stat in order:
-            if (value := getattr(series.stats, stat)) is not None:
+            value: float | None = getattr(series.stats, stat)
+            if value is not None:
                 if not math.isnan(value):
                     return value
                 self.unusable.add(name)
