@@ -1,12 +1,14 @@
 """Times whole processes beside a baseline, in turn, so that both meet the same machine."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ PYTHON = sys.executable
 PACELINE = str(Path(PYTHON).with_name("paceline"))
 RECORDS = "aiperf_artifacts/profile_export.jsonl"
 IMPORT_NUMPY = (PYTHON, "-c", "import numpy")
+CAP_S = 60
 
 
 class Row(NamedTuple):
@@ -42,8 +45,12 @@ class Command(NamedTuple):
     before: Callable[[], object] | None = None
     """Untimed preparation for each run."""
     exits: Sequence[int] = (0,)
+    says: str = ""
+    """What its standard error must hold."""
     times_itself: bool = False
     """It prints its own seconds, which leave out its start-up."""
+    cap_mb: int | None = None
+    """Its address space, and that of each child. With it, each also gets `CAP_S` of CPU time."""
 
 
 class Timing(NamedTuple):
@@ -58,6 +65,11 @@ def clean_environment(home: Path) -> dict[str, str]:
     return {**kept, "HOME": str(home), "PACELINE_HOME": str(home / "paceline")}
 
 
+def _cap(megabytes: int) -> None:
+    resource.setrlimit(resource.RLIMIT_AS, (megabytes * 10**6,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (CAP_S,) * 2)
+
+
 def run_once(command: Command) -> Timing:
     if command.before:
         command.before()
@@ -67,16 +79,18 @@ def run_once(command: Command) -> Timing:
         feed.seek(0)
         env = clean_environment(Path(home)) | {name: str(value) for name, value in command.env.items()}
         words = [str(word) for word in command.words]
+        cap = command.cap_mb and partial(_cap, command.cap_mb)
         began = time.perf_counter()
-        child = subprocess.Popen(words, env=env, stdin=feed, stdout=output, stderr=errors)
+        child = subprocess.Popen(words, env=env, stdin=feed, stdout=output, stderr=errors, preexec_fn=cap)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - began
         child.returncode = os.waitstatus_to_exitcode(status)
         errors.seek(0)
-        if child.returncode not in command.exits:
-            raise RuntimeError(f"{words} exited {child.returncode}: {errors.read().decode()}")
+        said = errors.read().decode()
+        if child.returncode not in command.exits or command.says not in said or "Traceback" in said:
+            raise RuntimeError(f"{words} exited {child.returncode}: {said}")
         if command.times_itself:
-            seconds = float(errors.read())
+            seconds = float(said)
     return Timing(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
