@@ -30,13 +30,27 @@ class Recording(NamedTuple):
     """
     processes: Sequence[Process] = ()
     nemo: NemoState | None = None
-    """Its calls are not in `calls`."""
+    """Its own calls are not in `calls`, where any more of NeMo's have no process."""
     lost_calls: int = 0
     incomplete: bool = False
+
+    @property
+    def nemo_count(self) -> int:
+        return self.nemo.count + int((self.calls.ints("process") < 0).sum()) if self.nemo else 0
 
 
 def call_table(calls: Sequence[Call]) -> RequestTable:
     return completed(lean_table(fields_in_use(calls)))
+
+
+def call_records(calls: RequestTable) -> list[Call]:
+    """For calls that have no digests."""
+    names = [name for name in Call.__struct_fields__ if name in calls.columns and name not in DIGEST_COLUMNS]
+    rows = zip(*(calls.columns[name].tolist() for name in names), strict=True)
+    return [
+        Call(**{name: value for name, value in zip(names, row, strict=True) if value != _DEFAULTS[name]})
+        for row in rows
+    ]
 
 
 def lean_table(calls: Fields) -> RequestTable:

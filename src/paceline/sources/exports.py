@@ -25,13 +25,15 @@ from paceline.problems import Refused, Skipped
 from paceline.sources.compression import open_bytes
 from paceline.sources.export_csv import csv_tables
 from paceline.sources.json_columns import column_batches
-from paceline.sources.jsonl import Lines
+from paceline.sources.jsonl import Lines, Span, split
 from paceline.tables import UNKNOWN, Column, Labels, RequestTable, column_of, repeated
 from paceline.transposing import Fields
 
 BATCH_ROWS = 2000
 
 _ROW_BYTES = 300
+_MOSTLY_DISTINCT = ("id", "key")
+"""Looking for equal ones is in vain."""
 _PARQUET = b"PAR1"
 _FOOTER_BYTES = 16 << 20
 _IN_JSON = re.compile(rb'\s*\{[^\n]*"paceline_export"\s*:')
@@ -73,6 +75,17 @@ def read_tables(path: StrPath, skipped: Skipped, batch_rows: int = BATCH_ROWS) -
     return _checked(read(path, skipped, batch_rows), path, skipped)
 
 
+def pieces_of(path: StrPath) -> list[Span]:
+    """Only JSON Lines can be divided."""
+    return split(path) if is_json_lines(path) else [Span(str(path))]
+
+
+def read_piece(span: Span, skipped: Skipped) -> Iterator[RequestTable]:
+    if span == Span(span.path):
+        return read_tables(span.path, skipped)
+    return json_tables(Lines(span, ExportRow, skipped), span.path, skipped)
+
+
 def json_tables(lines: Lines[Any], path: StrPath, skipped: Skipped) -> Iterator[RequestTable]:
     """Likewise from lines of the shape `ExportRow`."""
     return _checked(map(_table, column_batches(lines, "record")), path, skipped)
@@ -104,12 +117,15 @@ def column_in(table: RequestTable, name: str) -> Column:
 def _table(rows: Fields) -> RequestTable:
     kinds = USED_BY.get(rows.of("record")[0], {}) | {"record": str, VERSION_COLUMN: int}
     columns = {
-        # Ids differ, so looking for equal ones is in vain.
-        name: Labels(np.arange(rows.length, dtype=np.int32), values) if name == "id" else column_of(kinds[name], values)
+        name: _apart(values) if name in _MOSTLY_DISTINCT else column_of(kinds[name], values)
         for name, values in rows.values.items()
         if name in kinds
     }
     return RequestTable(rows.length, columns)
+
+
+def _apart(texts: list[str | None]) -> Labels:
+    return Labels(np.arange(len(texts), dtype=np.int32), texts)
 
 
 def _parquet(path: StrPath, skipped: Skipped, batch_rows: int) -> Iterator[RequestTable]:

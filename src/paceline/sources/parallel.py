@@ -28,6 +28,7 @@ MAX_WORKERS = 16
 
 _executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
 _meanwhile: ContextVar[Callable[[], None]] = ContextVar("meanwhile", default=lambda: None)
+_in_worker: ContextVar[bool] = ContextVar("in_worker", default=False)
 
 
 @contextmanager
@@ -62,7 +63,7 @@ def map_pieces(read: Callable[[Piece], Result], pieces: Sequence[Piece], total_b
         return
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     workers = min(_cores(), MAX_WORKERS, len(pieces), total_bytes // (FORK_BYTES if can_fork else START_BYTES))
-    if workers < 2 or (pool := _pool(workers, can_fork)) is None:
+    if workers < 2 or _in_worker.get() or (pool := _pool(workers, can_fork)) is None:
         yield from map(read, pieces)
         return
     from concurrent.futures import BrokenExecutor
@@ -103,6 +104,7 @@ def _start_worker() -> None:
     """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
     import time
 
+    _in_worker.set(True)
     gc.disable()  # readers make no cycles
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = os.getppid()

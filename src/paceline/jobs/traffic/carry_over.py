@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct, json
 
 from paceline.facts.calls import JOURNAL_FOLDER, JOURNAL_VERSION, METRICS_FILE, NemoState, Started
+from paceline.facts.recordings import call_records
 from paceline.files import write_whole
 from paceline.problems import Skipped
 from paceline.records import NS_PER_S
@@ -35,9 +36,10 @@ def carry_over(state: Path, metrics_file: Path, tell: Callable[[str], None]) -> 
             tell(f"not carried over: {fault}")
     if not states:
         return None
-    path, nemo = max(states, key=lambda entry: entry[1].count)
+    path, nemo, calls = max(states, key=lambda account: account.size)
     if segments and _begun_s(segments[0]) < nemo.last_request_time:
         return None  # NeMo is in front, and the journal has seen these calls
+    nemo.calls = call_records(calls)
     add_keys(nemo, output_folder(path), skipped)
     write_whole(state / JOURNAL_FOLDER / CARRIED_FILE, json.encode(Carried(JOURNAL_VERSION, nemo)))
     exactness = f"approximate: {nemo.approximate}" if nemo.approximate else "exact"

@@ -42,7 +42,7 @@ def judged(recording: Recording, rule: Rule | None = None) -> Traffic:
     calls = recording.calls.take(~other) if other.any() else recording.calls
     # A key that NeMo had finished, but whose row is unknown, stands in for that row and cannot be replaced.
     stand_ins = [Call(key=key, end_ns=0) for key in nemo.finished_keys] if nemo else []
-    if nemo:
+    if nemo and (stand_ins or nemo.calls):
         old = call_table(stand_ins + nemo.calls)
         calls = RequestTable.concat([old, _under_old_keys(calls, old.ints("key"))])
     spans = call_spans(calls, len(processes))

@@ -62,7 +62,7 @@ def provenance(traffic: Traffic, tally: Tally) -> dict[str, Any]:
         "failed_count": tally.failures,
         "unknown_usage_count": int(unknown.sum()),
         "partial_usage_count": int(calls.ints("partial_usage")[traffic.sample].sum()),
-        "carried_over_count": recording.nemo.count if recording.nemo else 0,
+        "carried_over_count": recording.nemo_count,
         "approximate": bool(recording.nemo and recording.nemo.approximate),
         "incomplete": recording.incomplete,
         "lost_count": recording.lost_calls,

@@ -9,3 +9,6 @@ NEMO_STATE = Format("NeMo 0.2 state", "paceline.sources.traffic.nemo_state", (".
 NEMO_TRAFFIC = Format("NeMo 0.3 traffic", "paceline.sources.traffic.is_nemo_traffic", (".jsonl",))
 
 FORMATS: tuple[Format, ...] = (EXPORT, JOURNAL, CARRIED, NEMO_STATE, NEMO_TRAFFIC)
+
+AGGREGATE_KEY = "interceptor_state"
+"""Of the entry in NeMo 0.2's database that is no response."""

@@ -1,21 +1,26 @@
 """An export of recorded traffic. Its calls keep all that tells a retry from a sample, and are judged again."""
 
-import re
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
-from paceline.facts.calls import Call, NemoState
-from paceline.facts.recordings import DIGEST_COLUMNS, Process, Recording, call_table
+from paceline.facts.calls import NO_DIGEST, Call, NemoState
+from paceline.facts.recordings import DIGEST_COLUMNS, Process, Recording, call_table, completed
 from paceline.problems import Refused, Skipped
 from paceline.sources.export_parts import Part, details_of, read_parts
 from paceline.sources.exports import family_of
 from paceline.tables import Column, Labels, RequestTable
 
 _KEPT = (*Call.__struct_fields__, "provider", "process", "benchmark", "superseded")
-_DIGEST = re.compile("[0-9a-f]{16}")
+_NUMBERS = {
+    name: int(column[0])
+    for name, column in call_table([Call()]).columns.items()
+    if not isinstance(column, Labels) and column[0] >= 0
+}
+"""The columns whose default is a number, and not unknown."""
 
 
 class _Details(Struct, omit_defaults=True):
@@ -51,7 +56,7 @@ def part_of(recording: Recording, judged: RequestTable) -> Part:
 
 def read_recordings(paths: list[Path], known: list[Recording], skipped: Skipped) -> list[Recording]:
     """Those that `known` does not hold already. Of two exports of one recording, the fuller stands."""
-    exported = [_recording(part, path) for path in paths for part in read_parts(path, "traffic", skipped)]
+    exported = [_recording(part, path) for path in paths for part in read_parts(path, "traffic", skipped, _as_calls)]
     seen, new = {mark for recording in known for mark in _marks(recording)}, []
     for recording in sorted(exported, key=lambda recording: -len(recording.calls)):
         if seen & (marks := _marks(recording)):
@@ -72,16 +77,9 @@ def _marks(recording: Recording) -> set[str]:
 
 def _recording(part: Part, path: Path) -> Recording:
     details, calls = details_of(part, _Details, path), part.requests
-    if "carried" in calls.columns:  # those are in the details, with their keys
+    if "carried" in calls.columns and calls.ints("carried").max() > 0:  # those are in the details, with their keys
         calls = calls.take(calls.ints("carried") < 1)
-    columns = call_table([Call()]).take(np.zeros(len(calls), np.intp)).columns
-    for name in calls.columns.keys() & _KEPT:
-        columns[name] = (
-            _digests(calls.labels(name), path)
-            if name in DIGEST_COLUMNS
-            else _like(calls.columns[name], columns.get(name))
-        )
-    table = RequestTable(len(calls), columns)
+    table = completed(calls.only(_KEPT))
     if table.ints("process").max(initial=-1) >= len(details.processes):
         raise Refused(f"{path}: a call of {part.name[:60]} names a process that its details lack")
     return Recording(
@@ -89,15 +87,22 @@ def _recording(part: Part, path: Path) -> Recording:
     )
 
 
-def _like(column: Column, default: Column | None) -> Column:
-    """With the default's type, and its value where a cell is empty."""
-    if isinstance(column, Labels) or default is None or isinstance(default, Labels):
-        return column
-    return np.where(column >= 0, column, default).astype(default.dtype)
+def _as_calls(rows: RequestTable, path: str) -> RequestTable:
+    """With digests as numbers, and a call's default wherever a cell is empty."""
+    columns = rows.only((*_KEPT, "carried")).columns
+    for name, default in _NUMBERS.items():
+        if name in DIGEST_COLUMNS and name in columns:
+            columns[name] = _digests(rows.labels(name), path)
+        elif name not in columns:
+            columns[name] = np.broadcast_to(default, len(rows))
+        elif (column := rows.ints(name)).min() < 0:
+            columns[name] = np.where(column < 0, default, column)
+    return RequestTable(len(rows), columns)
 
 
-def _digests(column: Labels, path: Path) -> Column:
-    if not all(text is None or _DIGEST.fullmatch(text) for text in column.names):
-        raise Refused(f"{path}: a call's key is no longer 16 hexadecimal digits")
-    numbers = [int.from_bytes(bytes.fromhex(text or ""), "little", signed=True) for text in column.names]
-    return np.array(numbers, np.int64)[column.codes]
+def _digests(column: Labels, path: str) -> Column:
+    spelt = " ".join([text or NO_DIGEST for text in column.names])
+    with suppress(ValueError):
+        if (digests := bytes.fromhex(spelt)).hex(" ", 8) == spelt and len(digests) == 8 * len(column.names):
+            return np.frombuffer(digests, "<i8")[column.codes]
+    raise Refused(f"{path}: a call's key is no longer 16 hexadecimal digits")

@@ -7,13 +7,13 @@ import numpy as np
 
 from paceline.facts.benchmark import prompt_tokens
 from paceline.facts.calls import JOURNAL_FOLDER, NemoState, Started
-from paceline.facts.recordings import Recording, call_table
+from paceline.facts.recordings import Recording
 from paceline.problems import Refused, Skipped
 from paceline.records import NS_PER_S
 from paceline.sources.registry import Found
 from paceline.sources.traffic import CARRIED, EXPORT, JOURNAL, NEMO_STATE, NEMO_TRAFFIC
 from paceline.sources.traffic.carried import read_carried
-from paceline.sources.traffic.nemo_state import output_folder, read_states
+from paceline.sources.traffic.nemo_state import Account, output_folder, read_states
 from paceline.sources.traffic.nemo_traffic import read_traffic
 from paceline.sources.traffic.segments import Piece, read_pieces, recording_of
 from paceline.tables import Ints, Mask, RequestTable
@@ -27,20 +27,20 @@ def read_recordings(found: Found, skipped: Skipped) -> list[Recording]:
     journals = _journals(found.get(JOURNAL.name, []), found.get(CARRIED.name, []), skipped)
     recordings = list(journals)
     states, faults = read_states(found.get(NEMO_STATE.name, []), skipped)
-    for path, state in states:
-        carried = [j.nemo for j in journals if j.nemo and _is_carried(state, path, j.nemo, j.name)]
-        if carried:
+    for account in states:
+        place, whole = str(account.path), account.size
+        if carried := [j.nemo for j in journals if j.nemo and _is_carried(account, j.nemo, j.name)]:
             skipped.add(
-                "call that NeMo recorded after its state was carried over",
-                str(path),
-                max(state.count - carried[0].count, 0),
+                "call that NeMo recorded after its state was carried over", place, max(whole - carried[0].count, 0)
             )
             continue
-        if seen := [journal for journal in journals if _in_journals(_last_call(state), [journal]).all()]:
-            whole, state = state.count, _before(state, int(seen[0].calls.ints("start_ns").min()))
-            skipped.add(BEHIND_NEMO, str(path), whole - state.count)
-        if state.count:
-            recordings.append(Recording(str(output_folder(path)), NEMO_STATE.name, call_table([]), nemo=state))
+        if seen := [journal for journal in journals if _in_journals(_last_call(account), [journal]).all()]:
+            account = _before(account, int(seen[0].calls.ints("start_ns").min()))
+            skipped.add(BEHIND_NEMO, place, whole - account.size)
+        if account.size:
+            recordings.append(
+                Recording(str(output_folder(account.path)), NEMO_STATE.name, account.calls, nemo=account.state)
+            )
     if paths := found.get(NEMO_TRAFFIC.name):
         traffic = read_traffic(paths, skipped)
         twice = _in_journals(traffic.calls, journals)
@@ -90,20 +90,22 @@ def _state_folder(path: Path) -> Path:
     return path.parent.parent if path.parent.name == JOURNAL_FOLDER else path.parent
 
 
-def _is_carried(state: NemoState, path: Path, carried: NemoState, folder: str) -> bool:
-    return bool({*state.marks} & {*carried.marks}) or str(output_folder(path)) == folder
+def _is_carried(account: Account, carried: NemoState, folder: str) -> bool:
+    return bool({*account.state.marks} & {*carried.marks}) or str(output_folder(account.path)) == folder
 
 
-def _before(state: NemoState, start_ns: int) -> NemoState:
+def _before(account: Account, start_ns: int) -> Account:
     """What NeMo counted before the proxy was put behind it. Only rows can be divided."""
+    path, state, calls = account
     runs = {name: run for name, run in state.runs.items() if (run.last_request_time or 0) * NS_PER_S < start_ns}
-    return NemoState(state.marks, [call for call in state.calls if call.end_ns < start_ns], runs=runs)
+    return Account(path, NemoState(state.marks, runs=runs), calls.take(calls.ints("end_ns") < start_ns))
 
 
-def _last_call(state: NemoState) -> RequestTable:
-    if successes := [call for call in state.calls if not call.error]:
-        return call_table(successes[-1:])
-    return RequestTable(1, {"end_ns": np.array([round(state.last_request_time * NS_PER_S)])})
+def _last_call(account: Account) -> RequestTable:
+    if len(successes := np.flatnonzero(account.calls.labels("error").among(None))):
+        call = account.calls.take(successes[-1:])
+        return call if call.ints("output_tokens")[0] >= 0 else call.only(["end_ns"])
+    return RequestTable(1, {"end_ns": np.array([round(account.state.last_request_time * NS_PER_S)])})
 
 
 def _in_journals(calls: RequestTable, journals: Sequence[Recording]) -> Mask:

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from paceline.facts.calls import Call, NemoState
 from paceline.problems import Skipped
-from paceline.sources.traffic.diskcache import DATABASE, entries
-from paceline.sources.traffic.nemo_state import is_cache_key, row_of
+from paceline.sources.traffic.diskcache import DATABASE, entries, row_of
+from paceline.sources.traffic.nemo_state import is_cache_key
 from paceline.sources.traffic.usage import Usage
 
 FOLDERS = ("cache/responses", "responses")

@@ -4,39 +4,27 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Raw, Struct
 
-from paceline.facts.calls import METRICS_FILE, Call, Count, NemoState, RunTimes, Seconds, Small, Tally
+from paceline.facts.calls import METRICS_FILE, Count, NemoState, RunTimes, Seconds, Tally
+from paceline.facts.recordings import call_table, completed
 from paceline.problems import Refused, Skipped
-from paceline.records import NS_PER_S
-from paceline.sources.decoding import Undecodable, decoded, read_document
-from paceline.sources.traffic.usage import Usage, record_usage
+from paceline.sources.decoding import read_document
+from paceline.sources.parallel import map_pieces, reading_on
+from paceline.sources.traffic import AGGREGATE_KEY
+from paceline.tables import RequestTable
 
-T = TypeVar("T")
 Mean = Annotated[float, Meta(ge=0, le=2**40)]
 
 STATS_FOLDER = "response_stats_cache"
-AGGREGATE_KEY = "interceptor_state"
 KINDS = ("prompt", "completion", "total")
 _STATS = re.compile(rb'"response_stats"\s*:\s*\{')
 
 
 class NothingToRead(Refused):
     """A sound file that holds nothing of NeMo's."""
-
-
-class Row(Struct, gc=False):
-    status_code: Count
-    timestamp: Seconds = 0
-    run_id: Count = 0
-    prompt_tokens: Count | None = None
-    completion_tokens: Count | None = None
-    total_tokens: Count | None = None
-    finish_reason: str | None = None
-    tool_calls_count: Small | None = None
-    function_calls_count: Small = 0
 
 
 class Run(Struct):
@@ -91,6 +79,19 @@ class MetricsFile(Struct):
     paceline: Raw = Raw()
 
 
+class Account(NamedTuple):
+    """What one file says of an evaluation."""
+
+    path: Path
+    state: NemoState
+    calls: RequestTable
+    """Its per-request rows, if they were all there. They are not in `state`."""
+
+    @property
+    def size(self) -> int:
+        return len(self.calls) + self.state.count
+
+
 def recognises(path: Path, head: bytes) -> bool:
     if head.startswith(b"SQLite format 3\0"):
         return path.parent.name == STATS_FOLDER or (AGGREGATE_KEY.encode() in head and b"store_time" in head)
@@ -102,77 +103,69 @@ def recognises(path: Path, head: bytes) -> bool:
         return path.name == METRICS_FILE
 
 
-def read_states(paths: Iterable[Path], skipped: Skipped) -> tuple[list[tuple[Path, NemoState]], list[Refused]]:
-    """The fullest account of each evaluation with its file, and what was wrong with the files of no use."""
+def read_states(paths: Iterable[Path], skipped: Skipped) -> tuple[list[Account], list[Refused]]:
+    """The fullest account of each evaluation, and what was wrong with the files of no use."""
     states, faults = [], []
     for path in paths:
         try:
-            states.append((path, _database(path, skipped) if _is_database(path) else _metrics_file(path, skipped)))
+            states.append((_database if _is_database(path) else _metrics_file)(path, skipped))
         except Refused as fault:
             faults.append(fault)
             if not isinstance(fault, NothingToRead):
                 skipped.add("unusable file of NeMo's", str(path))
-    best: list[tuple[Path, NemoState]] = []
+    best: list[Account] = []
     taken: set[object] = set()
-    for path, state in sorted(states, key=lambda entry: (-entry[1].count, not _is_database(entry[0]))):
-        marks: set[object] = {*state.marks}
-        if _is_database(path) or path.name == METRICS_FILE:
-            marks.add(output_folder(path))
+    for account in sorted(states, key=lambda account: (-account.size, not _is_database(account.path))):
+        marks: set[object] = {*account.state.marks}
+        if _is_database(account.path) or account.path.name == METRICS_FILE:
+            marks.add(output_folder(account.path))
         if not marks & taken:
-            best.append((path, state))
+            best.append(account)
         taken |= marks
-    return sorted(best, key=lambda entry: entry[0]), faults
+    return sorted(best, key=lambda account: account.path), faults
 
 
 def output_folder(path: Path) -> Path:
     return path.parent.parent if _is_database(path) and path.parent.name == STATS_FOLDER else path.parent
 
 
-def row_of(text: bytes, shape: type[T], place: Path, skipped: Skipped) -> T | None:
-    try:
-        return decoded(text, shape, lambda reason: skipped.add(reason, str(place)))
-    except Undecodable as error:
-        skipped.add(f"row is {error}", str(place))
-        return None
-
-
 def _is_database(path: Path) -> bool:
     return path.suffix.lower() == ".db"
 
 
-def _database(path: Path, skipped: Skipped) -> NemoState:
-    from paceline.sources.traffic.diskcache import entries
+def _database(path: Path, skipped: Skipped) -> Account:
+    from paceline.sources.traffic.diskcache import row_of, shares_of
+    from paceline.sources.traffic.nemo_rows import read_rows
 
-    aggregate, rows = Aggregate(), []
-    marks: list[str] = []
-    for key, value in entries(path, skipped):
-        if key == AGGREGATE_KEY:
-            aggregate = row_of(value, Aggregate, path, skipped) or aggregate
-        elif row := row_of(value, Row, path, skipped):
-            rows.append(row)
-            marks = marks or [key]
+    with shares_of(path) as shares, reading_on(None):  # a cluster would not see a temporary copy
+        parts = list(skipped.passing(map_pieces(read_rows, shares, path.stat().st_size)))
+    aggregate = Aggregate()
+    for text in (text for part in parts for text in part.aggregates):
+        aggregate = row_of(text, Aggregate, path, skipped) or aggregate
+    calls = completed(RequestTable.concat([part.calls for part in parts]))
+    marks = [key for part in parts for key in part.first_keys][:1]
     stats = aggregate.aggregated_stats or Stats()
-    if not (rows or stats.count):
+    if not (len(calls) or stats.count):
         raise NothingToRead(f"{path}: NeMo recorded no response here")
     state = _state(stats, [*marks, *(run.start for run in aggregate.run_ids if run.start)], path, skipped)
-    state.run_id = max([state.run_id, *(run.run_id for run in aggregate.run_ids), *(row.run_id for row in rows)])
-    state.last_request_time = max([state.last_request_time, *(row.timestamp for row in rows)])
+    state.run_id = max(state.run_id, *(part.run_id for part in parts), *(run.run_id for run in aggregate.run_ids))
+    state.last_request_time = max(state.last_request_time, *(part.last_request_time for part in parts))
     state.finished_keys = [key[:16] for key in aggregate.seen_cache_keys if is_cache_key(key)]
-    if len(rows) < stats.count:
-        state.approximate = f"NeMo kept {len(rows):,} of {stats.count:,} per-request rows"
+    if len(calls) < stats.count:
+        state.approximate = f"NeMo kept {len(calls):,} of {stats.count:,} per-request rows"
         _count_from(stats, state.tally)
-    elif len(rows) == stats.count and stats.retry_count and stats.sum_total_tokens is not None:
+    elif len(calls) == stats.count and stats.retry_count and stats.sum_total_tokens is not None:
         _count_from(stats, state.tally)  # exact sums without the retries, which the rows do not mark
     else:
-        state.calls = list(map(_call, rows))
-    return state
+        return Account(path, state, calls)
+    return Account(path, state, call_table([]))
 
 
 def is_cache_key(key: str) -> bool:
     return bool(re.fullmatch("[0-9a-f]{64}", key))
 
 
-def _metrics_file(path: Path, skipped: Skipped) -> NemoState:
+def _metrics_file(path: Path, skipped: Skipped) -> Account:
     document = read_document(path, MetricsFile, skipped)
     if len(document.paceline):
         raise NothingToRead(f"{path}: written by `paceline proxy`; give its state folder instead")
@@ -184,7 +177,7 @@ def _metrics_file(path: Path, skipped: Skipped) -> NemoState:
     state = _state(stats, starts, path, skipped)
     state.approximate = "only NeMo's metrics file is left, and it may be 99 responses behind"
     _count_from(stats, state.tally)
-    return state
+    return Account(path, state, call_table([]))
 
 
 def _state(stats: Stats, marks: list[str], path: Path, skipped: Skipped) -> NemoState:
@@ -213,20 +206,6 @@ def _count_from(stats: Stats, tally: Tally) -> None:
             tally.tokens[kind], tally.tokens_known[kind] = tokens, stats.successful_count
         if most is not None:
             tally.max_tokens[kind] = most
-
-
-def _call(row: Row) -> Call:
-    call = Call(api="custom", status=row.status_code, end_ns=round(row.timestamp * NS_PER_S))
-    if row.status_code != 200:
-        call.error = f"HTTP {row.status_code}"
-    elif row.prompt_tokens is None and row.completion_tokens is None and row.tool_calls_count is None:
-        call.error = "reply that NeMo did not read"
-    else:
-        call.finish_reason = row.finish_reason
-        call.tool_calls, call.function_calls = row.tool_calls_count or 0, row.function_calls_count
-        if row.prompt_tokens or row.completion_tokens or row.total_tokens:  # NeMo writes 0 for what it cannot find
-            record_usage(call, Usage(row.prompt_tokens, row.completion_tokens, row.total_tokens))
-    return call
 
 
 def _epoch(time: float | str) -> float | None:

@@ -19,6 +19,7 @@ from paceline.sources.json_columns import column_batches
 from paceline.sources.jsonl import Lines, Span, split
 from paceline.sources.parallel import map_pieces
 from paceline.sources.traffic import NEMO_TRAFFIC
+from paceline.sources.traffic.nemo_tokens import converted
 from paceline.tables import UNKNOWN, Column, Floats, Ints, Labels, Mask, RequestTable, column_of, packed
 from paceline.transposing import Fields, fields_in_use, only
 
@@ -149,7 +150,8 @@ def _calls(stated: RequestTable) -> RequestTable:
     good = stated.labels("error").among(None)
     paths, models, reasons = map(stated.labels, ("path", "model", "finish_reason"))
     api = paths.renamed(lambda path: "embeddings" if path and path.endswith("/embeddings") else "custom")
-    counts = (np.where(good, stated.ints(name), UNKNOWN) for name in Usage.__struct_fields__)
+    prompt, output, *others = (np.where(good, stated.ints(name), UNKNOWN) for name in Usage.__struct_fields__)
+    output = np.where(api.among("embeddings") & (prompt >= 0), np.maximum(output, 0), output)
     columns: dict[str, Column] = {
         "api": api,
         "model": models.renamed(lambda name: name or None),
@@ -161,7 +163,7 @@ def _calls(stated: RequestTable) -> RequestTable:
             ("status", "start_ns", "error", "benchmark", "problem_idx", "repeat", "session", "identity")
         ).columns,
         "end_ns": _ends(stated.ints("start_ns"), stated.floats("latency_ms")),
-        **_tokens(api.among("embeddings"), *counts),
+        **converted(prompt, output, *others),
     }
     return RequestTable(len(stated), columns)
 
@@ -169,21 +171,6 @@ def _calls(stated: RequestTable) -> RequestTable:
 def _ends(starts: Ints, latency_ms: Floats) -> Ints:
     timed = (starts >= 0) & (latency_ms >= 0)
     return np.where(timed, starts + np.rint(np.where(timed, latency_ms, 0) * 1e6).astype(np.int64), UNKNOWN)
-
-
-def _tokens(embeds: Mask, prompt: Ints, output: Ints, total: Ints, cached: Ints, reasoning: Ints) -> dict[str, Column]:
-    cached = np.minimum(cached, prompt)
-    output = np.where(embeds & (prompt >= 0), np.maximum(output, 0), output)
-    both = (prompt >= 0) & (output >= 0)
-    output += np.where(both & (reasoning > 0) & (total == prompt + output + reasoning), reasoning, 0)  # as xAI counts
-    counts = {
-        "input_tokens": prompt - np.maximum(cached, 0),
-        "cache_read_tokens": cached,
-        "output_tokens": output,
-        "reasoning_tokens": reasoning,
-        "stated_total_tokens": np.where(both & (total == prompt + output), UNKNOWN, total),
-    }
-    return {name: column for name, column in counts.items() if name == "output_tokens" or (column >= 0).any()}
 
 
 def _solved_again(calls: RequestTable, file: slice) -> Mask:
