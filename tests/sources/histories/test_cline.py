@@ -82,6 +82,30 @@ def test_restoring_a_checkpoint_does_not_count_the_stored_requests_again(home):
     assert stored().outputs == read(home).outputs == [10, 65]
 
 
+def test_usage_in_an_entry_of_its_own_belongs_to_the_request_before_it(home):
+    began = [(second, "say", "api_req_started", json.dumps({"request": MARKER})) for second in (1, 5)]
+    ended = [(second, "say", "api_req_finished", json.dumps({"tokensIn": 9, "tokensOut": second})) for second in (3, 8)]
+    cline_task(home, [(0, "say", "task", MARKER), began[0], ended[0], (4, "say", "text", MARKER), began[1], ended[1]])
+    requests = loaded(home).requests
+    assert [(r.start_ns - requests[0].start_ns, r.output_tokens) for r in requests] == [(0, 3), (4 * 10**9, 8)]
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_counts_quoted_in_a_request_are_not_its_usage(home, order):
+    counts = {"tokensIn": 1, "tokensOut": 2, "cacheWrites": 3, "cacheReads": 4}
+    quoted = json.dumps({"x": 0} | dict.fromkeys(counts, 99), separators=(",", ":"))
+    members = [("request", quoted), *counts.items(), ("nested", json.loads(quoted))]
+    text = json.dumps(dict(order(members)), separators=(",", ":"))
+    cline_task(home, [(0, "say", "task", MARKER), (1, "say", "api_req_started", text)])
+    [request] = loaded(home).requests
+    assert (request.input_tokens, request.output_tokens, request.cache_write_tokens, request.cache_read_tokens) == (
+        1,
+        2,
+        3,
+        4,
+    )
+
+
 def test_a_copy_of_a_tasks_folder_adds_nothing(home):
     for folder in ("1790848800000", "1790848800000 - Copy"):
         cline_task(home, [(0, "say", "task", MARKER), cline_request(1, 10), (2, "say", "text", MARKER)], folder)

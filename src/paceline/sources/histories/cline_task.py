@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from paceline.sources.decoding import read_document
 from paceline.sources.histories import reader
@@ -19,7 +19,7 @@ _CALLS = {"tool", "command", "use_mcp_server", "browser_action_launch"}
 _ENDS = {"completion_result", "followup", "plan_mode_respond"}
 _OUTPUT = {"text", "reasoning", *_CALLS, *_ENDS}
 _RESULTS = {"api_req_started", "command_output", "mcp_server_response"}
-_REQUESTS = {"api_req_started", "deleted_api_reqs", "subagent_usage"}
+_REQUESTS = {"api_req_started", "api_req_finished", "deleted_api_reqs", "subagent_usage"}
 _EDITS = {"editedExistingFile", "newFileCreated", "fileDeleted"}
 _TASK_ID = re.compile(r"\b\d{13}\b")
 _OWN_KEY = re.compile(rb'"say"\s*:\s*"(?:task|text|api_req_started)"')
@@ -66,39 +66,43 @@ class Reader(reader.Reader):
     def read(self, source: reader.Source, rows: Rows) -> None:
         folder = reader.as_text(os.path.basename(os.path.dirname(source.path)))
         timeline = self.timeline = Timeline(HARNESS, found[0] if (found := _TASK_ID.search(folder)) else folder)
-        model, previous_ms = Model(), 0
+        model, previous_ms, asked_ms = Model(), 0, 0
         for entry in read_document(source.path, list[Entry], source.skipped):
-            name, model = entry.ask or entry.say, entry.model_info or model
-            if entry.ts is None:
+            name, model, ms = entry.ask or entry.say, entry.model_info or model, entry.ts
+            if ms is None:
                 source.skip("Cline entry with no time")
                 continue
-            self._event(entry, entry.ts, model.model_id, rows)
+            if name in _RESULTS:
+                timeline.result(ms)
+            else:
+                self._event(entry, name, ms, model.model_id, rows)
             if name in _REQUESTS and entry.text:
-                if (usage := peek(entry.text.encode(), Usage)) is None:
+                # The earliest versions give a request's usage in an entry of its own.
+                began_ms = asked_ms if name == "api_req_finished" and asked_ms else ms
+                asked_ms = ms if name == "api_req_started" else 0
+                if (usage := _usage_in(entry.text)) is None:
                     source.skip("Cline request whose usage is not valid JSON")
-                elif (row := self._request(usage, model, entry.ts)).is_used():
+                elif (row := self._request(usage, model, began_ms)).is_used():
                     rows.requests.append(row)
-                    self.counted.add(entry.ts)
+                    self.counted.add(began_ms)
                     if name == "deleted_api_reqs":  # restoring a checkpoint replaces requests with their sum
-                        self._withdraw({ms for ms in self.counted if previous_ms < ms < entry.ts}, rows)
-            previous_ms = entry.ts
+                        self._withdraw({earlier for earlier in self.counted if previous_ms < earlier < ms}, rows)
+            previous_ms = ms
         timeline.flush(rows)
 
     def _withdraw(self, times: set[int], rows: Rows) -> None:
         self.counted -= times
         rows.requests += [replace(self._request(Usage(), Model(), ms), version=WITHDRAWN) for ms in times]
 
-    def _event(self, entry: Entry, ms: int, model: str | None, rows: Rows) -> None:
-        timeline, name = self.timeline, entry.ask or entry.say
+    def _event(self, entry: Entry, name: str | None, ms: int, model: str | None, rows: Rows) -> None:
+        timeline = self.timeline
         if name in ("task", "user_feedback"):
             timeline.prompt(f"{timeline.session} {ms}", ms, len(entry.text or ""), rows)
-        elif name in _RESULTS:
-            timeline.result(ms)
         elif name in _OUTPUT:
             timeline.answer("", ms)
             timeline.spoke(ms, model)
             if name in _CALLS:
-                tool = peek((entry.text or "").encode(), Tool) if name == "tool" else None
+                tool = peek(entry.text or "", Tool) if name == "tool" else None
                 timeline.call(edit=bool(tool and tool.tool in _EDITS))
                 if entry.ask:
                     timeline.ask("", ms)
@@ -116,3 +120,14 @@ class Reader(reader.Reader):
         row.input_tokens, row.output_tokens = known(usage.tokens_in), known(usage.tokens_out)
         row.cache_read_tokens, row.cache_write_tokens = known(usage.cache_reads), known(usage.cache_writes)
         return row
+
+
+def _usage_in(text: str) -> Usage | None:
+    """The counts follow the request's whole text, which need not be parsed if they are all there."""
+    if (
+        (at := text.rfind(',"tokensIn":')) > 0
+        and (usage := peek("{" + text[at + 1 :], Usage))
+        and None not in astuple(usage)
+    ):
+        return usage
+    return peek(text, Usage)

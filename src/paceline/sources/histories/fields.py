@@ -36,7 +36,7 @@ def known(count: int | None) -> int:
     return UNKNOWN if count is None else count
 
 
-def peek(text: Raw | bytes, shape: type[T]) -> T | None:
+def peek(text: Raw | bytes | str, shape: type[T]) -> T | None:
     """Decode a value whose shape is up to a tool or a plug-in, so that a misfit is no damage."""
     try:
         return decoded(text, shape)
