@@ -11,7 +11,6 @@ import os
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 from pkgutil import resolve_name
 
 import msgspec
@@ -19,7 +18,10 @@ import msgspec
 from paceline.sources.compression import is_compressed, open_bytes, plain_name
 from paceline.sources.jsonl import BLOCK_BYTES, Span, split
 
-DECODER = msgspec.json.Decoder(resolve_name(sys.argv[1]))
+SHAPE = resolve_name(sys.argv[1])
+DECODER = msgspec.json.Decoder(getattr(SHAPE, "shape", SHAPE))
+WITHIN = getattr(SHAPE, "within", None)
+"""Decodes the JSON that a document holds as text, for a format that has any."""
 
 
 def decode_lines(span: Span) -> None:
@@ -39,14 +41,22 @@ def decode(span: Span) -> None:
         decode_lines(span)
         return
     with open_bytes(span.path) as stream:
-        plain = not is_compressed(span.path)
-        DECODER.decode(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if plain else stream.read())
+        mapped = not is_compressed(span.path) and os.fstat(stream.fileno()).st_size > BLOCK_BYTES
+        document = DECODER.decode(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if mapped else stream.read())
+    if WITHIN:
+        WITHIN(document)
+
+
+def files_in(path: str) -> list[str]:
+    """A folder's JSON Lines files or, if it has none, its JSON files."""
+    found = [folder + os.sep + name for folder, _, names in os.walk(path) for name in names if ".json" in name]
+    return [file for file in found if ".jsonl" in file[-10:]] or found or [path]
 
 
 def main() -> None:
     began = time.perf_counter()
-    files = [file for path in map(Path, sys.argv[2:]) for file in (path.rglob("*.jsonl*") if path.is_dir() else [path])]
-    spans = [span for file in files for span in (split(file) if file.suffix == ".jsonl" else [Span(str(file))])]
+    files = [file for path in sys.argv[2:] for file in files_in(path)]
+    spans = [span for file in files for span in (split(file) if file.endswith(".jsonl") else [Span(file)])]
     if len(spans) == 1:
         decode(spans[0])
     else:

@@ -131,10 +131,7 @@ def workload(kind: str, *flags: object) -> Path:
 
 
 def bare_pass(shape: str, *paths: Path) -> Command:
-    """A bare typed msgspec pass over `paths` as `shape` (`module:Struct`).
-
-    In a folder it reads the JSON Lines files; name a `.json` file to have it read whole.
-    """
+    """A bare typed msgspec pass over `paths` as `shape` (`module:Struct`)."""
     return Command([PYTHON, ROOT / "benchmarks/bare.py", shape, *paths], times_itself=True)
 
 

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -51,6 +52,74 @@ def opencode(count: int) -> Path:
                     db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", fresh)
 
     return made(f"history-opencode-{count}", make)
+
+
+def _opencode_sessions(count: int) -> Iterator[tuple[str, list[tuple[str, dict, list[dict]]]]]:
+    """The real session under new ids: each message's id, its data and its parts."""
+    with closing(sqlite3.connect(next(opencode(1).rglob("opencode.db")))) as db:
+        messages = db.execute("SELECT id, data FROM message ORDER BY time_created, id").fetchall()
+        query = "SELECT data FROM part WHERE message_id = ? ORDER BY id"
+        whole = [
+            [id, json.loads(data), [json.loads(part) for (part,) in db.execute(query, (id,))]] for id, data in messages
+        ]
+    for copy in range(count):
+        yield f"ses_{copy:026}", json.loads(_new_ids(json.dumps(whole), copy))
+
+
+def opencode_v2(count: int) -> Path:
+    def make(home: Path) -> None:
+        path = home / ".local/share/opencode/opencode.db"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path)) as db, db:
+            db.execute("CREATE TABLE session_v2 (id text PRIMARY KEY, parent_id, directory, time_created)")
+            db.execute(
+                "CREATE TABLE session_message (id text PRIMARY KEY, session_id text, type, seq, time_updated, data)"
+            )
+            db.execute("CREATE INDEX in_order ON session_message (session_id, seq)")
+            for session, messages in _opencode_sessions(count):
+                db.execute("INSERT INTO session_v2 VALUES (?, NULL, '/work/p', 0)", (session,))
+                for seq, (id, data, parts) in enumerate(messages):
+                    data["content"] = [part for part in parts if not part["type"].startswith("step-")]
+                    row = (id, session, data.pop("role"), seq, json.dumps(data))
+                    db.execute("INSERT INTO session_message VALUES (?, ?, ?, ?, 0, ?)", row)
+
+    return made(f"history-opencode-v2-{count}", make)
+
+
+def opencode_files(count: int) -> Path:
+    def make(home: Path) -> None:
+        for session, messages in _opencode_sessions(count):
+            files = {f"session/p/{session}": {"id": session, "directory": "/work/p", "time": {"created": 0}}}
+            for id, data, parts in messages:
+                files[f"message/{session}/{id}"] = data
+                files |= {f"part/{id}/prt_{number}": part for number, part in enumerate(parts)}
+            for name, content in files.items():
+                _write_json(home / f".local/share/opencode/storage/{name}.json", content, indent=2)
+
+    return made(f"history-opencode-files-{count}", make)
+
+
+def cline_tasks(count: int) -> Path:
+    """The sample's two turns ten times a task. Each request quotes 2 kB, as the environment details in real ones do."""
+
+    def make(home: Path) -> None:
+        sample = next((SAMPLES / "faults/cline-extension-task").rglob("ui_messages.json"))
+        quoted = json.dumps(sample_session()[:2000].decode(errors="ignore"))
+        entries = [
+            entry | {"text": entry["text"].replace('"..."', quoted)} for entry in json.loads(sample.read_bytes())
+        ]
+        for task in range(count):
+            shifts = range(task * 10**7, (task + 1) * 10**7, 10**6)
+            shifted = [entry | {"ts": entry["ts"] + shift} for shift in shifts for entry in entries]
+            tasks = home / ".config/Code/User/globalStorage/saoudrizwan.claude-dev/tasks"
+            _write_json(tasks / f"{shifted[0]['ts']}/ui_messages.json", shifted)
+
+    return made(f"history-cline-tasks-{count}", make)
+
+
+def _write_json(path: Path, content: object, indent: int | None = None) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(content, indent=indent))
 
 
 def _new_ids(value: object, copy: int) -> object:

@@ -15,14 +15,12 @@ from harness import (
     SHARED,
     Command,
     Row,
-    bare_pass,
     beside,
     made,
     row,
     run_once,
     time_in_turn,
 )
-from suite_histories import reader_alone
 
 KINDS = ("feature", "bugfix", "refactor", "migration", "tests", "docs", "review", "other")
 MODELS = ("claude-opus-5-5", "claude-sonnet-5-5", "claude-haiku-5-5", "gpt-6.1-sol")
@@ -122,9 +120,6 @@ def rows() -> Iterator[Row]:
     yield timed("paceline.estimate()", "10 tasks, no history", Command([PYTHON, "-c", call]), at_most=2.5)
     given = [estimate(ten, "--data", run_rows(count)) for count in (10_000, 100_000)]
     yield from growth("estimate --data", ("10,000 rows", "100,000 rows"), *given, runs=2)
-
-    large, small = run_rows(100_000), run_rows(100)
-    yield reader_alone("100,000 run rows", large, small, bare_pass("paceline.sources.runs.rows:RunRow", large))
 
     published = Command(
         [PACELINE, "backtest", "--data", SHARED / "data/durations/agentpace", "--out", made("backtest", str)]

@@ -11,8 +11,6 @@ import history_inputs as inputs
 from harness import (
     IMPORT_NUMPY,
     PACELINE,
-    PYTHON,
-    ROOT,
     WORK,
     Command,
     Row,
@@ -28,15 +26,6 @@ from harness import (
 CCUSAGE = "ccusage@20.0.24"
 SCRATCH = WORK / "history-scratch"
 SOURCES = "paceline.sources.histories"
-READ_TABLES = """
-import sys
-from paceline.jobs.histories.history import load_tables
-from paceline.jobs.histories.report_histories import COLUMNS
-from paceline.problems import Skipped
-from paceline.sources.registry import find
-
-load_tables(find(sys.argv[1:], Skipped())["histories"], Skipped(), columns=COLUMNS)
-"""
 _turn_numbers = itertools.count(0xF000)
 
 
@@ -101,14 +90,8 @@ def report(home: Path) -> Command:
 
 
 def against_bare(input: str, home: Path, bare: Command, agent: str = "claude-code") -> Row:
-    small = inputs.opencode(1) if agent == "opencode" else inputs.copies(agent, 1)
+    small = inputs.copies(agent, 1)
     return beside_bare("report PATH", input, report(home), report(small), bare, runs=3)
-
-
-def reader_alone(input: str, large: Path, small: Path, bare: Command) -> Row:
-    """From files to the merged tables that `report` uses, with no prices and no figures."""
-    readers = (Command([PYTHON, "-c", READ_TABLES, path]) for path in (large, small))
-    return beside_bare("read into tables", input, *readers, bare)
 
 
 def readers() -> Iterator[Row]:
@@ -121,14 +104,8 @@ def readers() -> Iterator[Row]:
         usual, large = (inputs.copies(agent, n) if shape else inputs.opencode(n) for n in (count, 10 * count))
         input = f"{agent}, {sum(path.stat().st_size for path in large.rglob('*') if path.is_file()) / 1e6:,.0f} MB"
         if shape:
-            documents = large.rglob("*.messages.json" if agent == "cline" else "*.json")
-            bare = bare_pass(f"{SOURCES}.{shape}", large, *documents)
-        else:
-            script = [PYTHON, ROOT / "benchmarks/bare_opencode.py", next(large.rglob("*.db"))]
-            bare = Command(script, times_itself=True)
-        yield against_bare(input, large, bare, agent)
-        if agent == "opencode":
-            yield reader_alone(input, large, inputs.opencode(1), bare)
+            paths = large.rglob("*.messages.json") if agent == "cline" else [large, *large.rglob("*.json")]
+            yield against_bare(input, large, bare_pass(f"{SOURCES}.{shape}", *paths), agent)
         yield beside("report PATH", input, report(large), "a tenth of it", report(usual), runs=2, at_most=12)
     for shape, words in (("plain", "one file"), ("long", "lines of 8 MB"), ("gzip", "one gzip file")):
         home = inputs.one_transcript(300, shape)

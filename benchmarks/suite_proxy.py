@@ -25,8 +25,6 @@ from harness import (
     SHARED,
     Command,
     Row,
-    bare_pass,
-    beside_bare,
     clean_environment,
     made,
     row,
@@ -39,16 +37,6 @@ NEMO = {"0.3.0": ("3.12", 2), "0.2.8": ("3.12", 15)}
 CORES = sorted(os.sched_getaffinity(0))
 SIZES = (10_000, 100_000, 1_000_000)
 ROUNDS = 3
-READ = """
-import sys
-from paceline.problems import Skipped
-from paceline.sources.registry import find
-from paceline.sources.traffic.gather import read_recordings
-
-skipped = Skipped()
-read_recordings(find(sys.argv[1:], skipped)["traffic"], skipped)
-"""
-"""The part of `report` that turns files into recordings."""
 
 
 def rows() -> Iterator[Row]:
@@ -206,23 +194,17 @@ def restarting() -> Iterator[Row]:
 
 def reading() -> Iterator[Row]:
     shapes = {
-        "journal": (journal, "paceline.sources.traffic.segments:Line", SIZES),
-        "NeMo 0.3 traffic": (nemo_traffic, "paceline.sources.traffic.nemo_traffic:Row", (5_000, 50_000, 500_000)),
-        "NeMo 0.2 state": (nemo_state, None, (1_200, 12_000, 120_000)),
+        "journal": (journal, SIZES),
+        "NeMo 0.3 traffic": (nemo_traffic, (5_000, 50_000, 500_000)),
+        "NeMo 0.2 state": (nemo_state, (1_200, 12_000, 120_000)),
     }
-    for name, (make, shape, sizes) in shapes.items():
+    for name, (make, sizes) in shapes.items():
         folders = [make(size) for size in (10, *sizes)]
         reports = [Command([PACELINE, "report", folder, "--json"]) for folder in folders]
         tiny, *timings = time_in_turn(*reports, runs=2)
         for size, smaller, timing in zip(sizes, [tiny, *timings], timings, strict=False):
             beside = "a tenth of it" if smaller is not tiny else "10 calls"
             yield row("report", f"{name}, {size:,} calls", timing, beside, smaller, at_most=12)
-        if shape:
-            label, bare = f"{name}, {sizes[-1]:,} calls", bare_pass(shape, folders[-1])
-            yield beside_bare("report", label, reports[-1], reports[0], bare, at_most=None)
-            yield beside_bare(
-                "read into tables", label, *(Command([PYTHON, "-c", READ, folders[i]]) for i in (-1, 0)), bare
-            )
     with tempfile.TemporaryDirectory() as out:
         words = [PACELINE, "proxy", "--rebuild", "--metrics-file", f"{out}/metrics.json", "--state"]
         small, large = time_in_turn(*(Command([*words, journal(size)]) for size in SIZES[:2]), runs=2)

@@ -21,7 +21,6 @@ from harness import (
     run_once,
     time_in_turn,
 )
-from suite_histories import reader_alone
 
 SIZES = {"small": 300, "usual": 20_000, "ten times": 200_000}
 """Requests. There is a run for every five and a session for every fifty."""
@@ -108,9 +107,6 @@ def rows() -> Iterator[Row]:
         yield row(job, labels["usual"], usual, "import numpy", numpy)
         yield row(job, labels["ten times"], large, "a tenth of the input", usual, at_most=12)
     large, small = homes["ten times"], homes["small"]
-    bare, job = bare_pass("paceline.facts.export_rows:ExportRow", large / "work.jsonl"), "report on an export, jsonl"
-    yield beside_bare(job, labels["ten times"], commands(large)[job], commands(small)[job], bare, at_most=None)
-    yield reader_alone(f"an export, jsonl, {labels['ten times']}", large / "work.jsonl", small / "work.jsonl", bare)
     bare = bare_pass("paceline.sources.runs.rules:SharedRow", large / "shared")
     yield beside_bare("validate", "40,000 run rows", commands(large)["validate"], commands(small)["validate"], bare)
     every_agent = Command([PACELINE, "install", "--yes", "--harness", "claude-code,codex,gemini-cli,opencode,cline"])
