@@ -135,6 +135,6 @@ def test_a_session_too_long_to_fetch_at_once_is_read_the_same(opencode, home, mo
     opencode.turn("s", 0)
     prompt = opencode.message("s", 20, [TEXT | {"text": "x" * 5000}], role="user")
     opencode.message("s", 20, [TEXT], 25, parentID=prompt, tokens=tokens(7))
-    monkeypatch.setattr(opencode_source, "_JOINED_BYTES", 1000)
+    monkeypatch.setattr("paceline.sources.sqlite_json.MAX_JOINED_BYTES", 1000)
     history = loaded(home)
     assert (history.outputs, history.spans) == ([20, 10, 7], [("turn", 9), ("turn", 5)])

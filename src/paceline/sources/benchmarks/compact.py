@@ -13,6 +13,7 @@ from paceline.tables import RequestTable
 
 _MARK = re.compile(rb'"request_metrics"\s*:')
 _OWN_REPORT = re.compile(rb'"requests_without_usage"\s*:')
+_LEAST, _MOST = 1e-30, 1e30
 _NESTED = {("latency",), ("tokens",), ("throughput",)}
 
 
@@ -55,12 +56,19 @@ def dataset_name(dataset: Any) -> str | None:
 
 def _figures(tree: dict[str, Any], steps: tuple[str, ...], place: str, skipped: Skipped) -> dict[str, Any]:
     """Objects and finite numbers, each where it belongs, so that no reader has to check them again."""
+    if (
+        steps
+        and steps not in _NESTED
+        and {*map(type, values := tree.values())} <= {int, float}
+        and _LEAST < min(values, default=0) <= max(values) < _MOST
+    ):
+        return tree
     kept: dict[str, Any] = {}
     for key, value in tree.items():
         is_object = not steps or (steps in _NESTED and key != "duration_seconds")
         if is_object and isinstance(value, dict):
             kept[key] = _figures(value, (*steps, key), place, skipped)
-        elif not is_object and (number := number_in(value)) is not None and (number == 0 or 1e-30 < number < 1e30):
+        elif not is_object and (number := number_in(value)) is not None and (number == 0 or _LEAST < number < _MOST):
             kept[key] = value if isinstance(value, int) else number
         elif value is not None:
             skipped.add("invalid value in request_metrics", place)

@@ -12,12 +12,13 @@ from typing import Any, ClassVar, TypeVar
 from msgspec import Struct
 
 from paceline.problems import Refused, Skipped
-from paceline.sources.decoding import REJECTED, Undecodable, decoded, decoder_of
+from paceline.sources.decoding import Undecodable, decoded
 from paceline.sources.histories import reader
 from paceline.sources.histories.opencode_session import Message, Part, Session, read_session, root_of
 from paceline.sources.histories.rows import Chunks, Rows
 from paceline.sources.histories.timeline import Timeline
 from paceline.sources.parallel import MAX_WORKERS, map_pieces
+from paceline.sources.sqlite_json import at_once
 
 T = TypeVar("T")
 
@@ -25,7 +26,6 @@ WAIT_S = 1.0
 PAIR_BYTES = 64 << 20
 """The part of a database that is worth two pieces of work."""
 _MAPPED_BYTES = 1 << 30
-_JOINED_BYTES = 8 << 20
 _USES_LOG = b"\x02"
 _CONTENT = ("message", "part", "session_message")
 _HEADERS = ("session", "session_v2")
@@ -156,51 +156,41 @@ def _sessions(
 
 def _messages_v1(db: sqlite3.Connection, session: str, faults: Skipped) -> list[Message]:
     messages = {}
-    query = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
-    for id, data in db.execute(query, (session,)):
-        if message := _decoded(data, Message, faults):
-            message.id = str(id)
-            messages[message.id] = message
-    for owner, part in _joined_parts(db, session) or _single_parts(db, session, faults):
+    query = "SELECT id AS name, data FROM message WHERE session_id = ? ORDER BY time_created, id"
+    for id, message in _fetched(db, query, session, Message, faults):
+        message.id, messages[id] = id, message
+    query = "SELECT message_id AS name, data FROM part WHERE session_id = ?"
+    for owner, part in _fetched(db, query, session, Part, faults):
         if owner in messages:
             messages[owner].content.append(part)
     return list(messages.values())
 
 
-def _joined_parts(db: sqlite3.Connection, session: str) -> Iterable[tuple[str, Part]] | None:
-    """All as one text, since a row costs more to fetch than to decode. `None` if that is long, or any is damaged."""
-    query = """SELECT count(*), group_concat(message_id, char(10)), CAST(group_concat(data, char(10)) AS BLOB)
-        FROM part WHERE session_id = ?"""
-    usual = db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _JOINED_BYTES)
-    try:
-        count, names, data = db.execute(query, (session,)).fetchone()
-        owners, parts = (names or "").split("\n"), decoder_of(Part).decode_lines(data or b"")
-    except (sqlite3.DataError, *REJECTED):
-        return None
-    finally:
-        db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual)
-    return zip(owners, parts, strict=True) if len(owners) == len(parts) == count else None
-
-
-def _single_parts(db: sqlite3.Connection, session: str, faults: Skipped) -> Iterator[tuple[str, Part]]:
-    for owner, data in db.execute("SELECT message_id, CAST(data AS BLOB) FROM part WHERE session_id = ?", (session,)):
-        if part := _decoded(data, Part, faults):
-            yield str(owner), part
-
-
 def _messages_v2(db: sqlite3.Connection, session: str, faults: Skipped) -> list[Message]:
     messages = []
-    query = "SELECT id, type, CAST(data AS BLOB) FROM session_message WHERE session_id = ? ORDER BY seq"
-    for id, role, data in db.execute(query, (session,)):
-        if message := _decoded(data, Message, faults):
-            message.id, message.role, message.text = str(id), str(role), message.text or ""
-            messages.append(message)
+    query = "SELECT type || ' ' || id AS name, data FROM session_message WHERE session_id = ? ORDER BY seq"
+    for name, message in _fetched(db, query, session, Message, faults):
+        message.role, _, message.id = name.partition(" ")
+        if message.text is None:
+            message.text = ""
+        messages.append(message)
     return messages
 
 
-def _decoded(data: bytes | None, shape: type[T], faults: Skipped) -> T | None:
-    try:
-        return decoded(data or b"", shape, faults.add)
-    except Undecodable as error:
-        faults.add(f"row is {error}")
-        return None
+def _fetched(
+    db: sqlite3.Connection, query: str, session: str, shape: type[T], faults: Skipped
+) -> Iterable[tuple[str, T]]:
+    """Each row's `name` and `data`."""
+    if found := at_once(db, query, (session,), shape):
+        return zip(*found, strict=True)
+    return _one_by_one(db.execute(f"SELECT name, CAST(data AS BLOB) FROM ({query})", (session,)), shape, faults)
+
+
+def _one_by_one(
+    rows: Iterable[tuple[object, bytes | None]], shape: type[T], faults: Skipped
+) -> Iterator[tuple[str, T]]:
+    for name, data in rows:
+        try:
+            yield str(name), decoded(data or b"", shape, faults.add)
+        except Undecodable as error:
+            faults.add(f"row is {error}")

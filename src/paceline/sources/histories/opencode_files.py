@@ -3,6 +3,7 @@
 They have the ids of the database that later took their place, so nothing in both counts twice.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,18 +38,20 @@ class Reader(reader.Reader):
         path = Path(source.path)
         header, storage = read_document(path, Header, source.skipped), path.parent.parent.parent
         messages = []
-        for file, message in _documents(storage / "message" / path.stem, Message, source):
-            message.id = file.stem
-            message.content = [part for _, part in _documents(storage / "part" / file.stem, Part, source)]
+        for id, message in _documents(os.path.join(storage, "message", path.stem), Message, source):
+            message.id = id
+            message.content = [part for _, part in _documents(f"{storage}{os.sep}part{os.sep}{id}", Part, source)]
             messages.append(message)
         messages.sort(key=lambda message: message.time.created or 0)
         session = Session(header.id, header.parent or header.id, header.directory, header.time.created or 0)
         read_session(session, messages, rows)
 
 
-def _documents(folder: Path, shape: type[T], source: reader.Source) -> Iterator[tuple[Path, T]]:
-    for path in sorted(folder.glob("*.json")):
-        try:
-            yield path, read_document(path, shape, source.skipped)
-        except Refused:
-            source.skipped.add("OpenCode file that is not valid JSON", str(path))
+def _documents(folder: str, shape: type[T], source: reader.Source) -> Iterator[tuple[str, T]]:
+    """Each with its id. There are too many for `pathlib`."""
+    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+        if name.endswith(".json"):
+            try:
+                yield name.removesuffix(".json"), read_document(path := folder + os.sep + name, shape, source.skipped)
+            except Refused:
+                source.skipped.add("OpenCode file that is not valid JSON", path)

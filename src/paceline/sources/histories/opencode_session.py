@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from msgspec import Raw, Struct, field
 
 from paceline.sources.histories.fields import NOTHING, Count, Millis, known
-from paceline.sources.histories.rows import UNKNOWN, RequestRow, Rows
+from paceline.sources.histories.rows import UNKNOWN, RequestRow, Rows, key_of
 from paceline.sources.histories.timeline import Timeline, latency_ms
 
 HARNESS = "opencode"
+_UNTIMED = (None, UNKNOWN)
 _TRUE = Raw(b"true")
 _IDLE = {"succeeded": "completed", "completed": "completed", "failed": "failed", "interrupted": "interrupted"}
 
@@ -124,39 +125,70 @@ def _is_prompt(message: Message) -> bool:
     return message.text is not None or any(typed)
 
 
-def _by_turn(messages: Sequence[Message], prompts: set[str]) -> list[Message]:
+def _by_turn(messages: Sequence[Message], prompts: set[str]) -> Sequence[Message]:
     """A prompt can be queued while the turn before is still being answered."""
-    turn, turns = 0, dict[str | None, int]()
+    turn, turns, queued = 0, dict[str | None, int](), False
     for message in messages:
         turns[message.id] = turn = turn + (message.id in prompts)
+        queued = queued or (message.parent is not None and turns.get(message.parent) != turn)
+    if not queued:
+        return messages
     return sorted(messages, key=lambda one: (turns.get(one.parent, turns[one.id]), one.id not in prompts))
 
 
 def _answer(timeline: Timeline, message: Message, rows: Rows) -> None:
     steps, calls, spoke = [], [], False
     for part in message.content:
-        if part.type == "step-finish":
+        if (kind := part.type) == "step-finish":
             if part.tokens:
                 steps.append(part.tokens)
-        elif part.type != "step-start":
+        elif kind != "step-start":
             spoke = True
-            if part.type == "tool":
+            if kind == "tool":
                 calls.append((part, (part.state and part.state.time) or part.time or _NO_TIMES))
-    model = message.model or Model(message.model_id, message.provider_id, message.variant)
-    began, ended = known(message.time.created), known(message.time.completed)
+    if named := message.model:
+        model, provider, effort = named.id, named.provider, named.variant
+    else:
+        model, provider, effort = message.model_id, message.provider_id, message.variant
+    created, completed = message.time.created, message.time.completed
+    began, ended = UNKNOWN if created is None else created, UNKNOWN if completed is None else completed
+    finish, latency = (message.finish, latency_ms(began, _stream_end(calls, ended))) if len(steps) < 2 else _UNTIMED
     # The first step goes by its message's id, which is all that it has before it ends and after an upgrade.
-    for number, tokens in enumerate(steps or filter(None, [message.tokens])):
-        row = timeline.request(f"{message.id} {number}", model.id, ended if ended > 0 else began)
-        row.start_ms, row.provider = began, model.provider
-        if len(steps) <= 1:
-            row.finish_reason, row.latency_ms = message.finish, latency_ms(began, _stream_end(calls, ended))
-        _take_tokens(row, tokens)
-        if row.is_used():
+    for number, tokens in enumerate(steps or ([message.tokens] if message.tokens else ())):
+        fresh, output, reasoning, read, written = (
+            tokens.input,
+            tokens.output,
+            tokens.reasoning,
+            tokens.cache.read,
+            tokens.cache.write,
+        )
+        # Where the total is met without reasoning, an older version has added that already.
+        if reasoning and tokens.total != (fresh or 0) + (output or 0) + (read or 0) + (written or 0):
+            output = (output or 0) + reasoning
+        if output or fresh or read or written:
+            row = RequestRow(
+                key_of(f"{HARNESS} {message.id} {number}"),
+                HARNESS,
+                timeline.session,
+                timeline.project,
+                timeline.run.key if timeline.run else UNKNOWN,
+                model,
+                start_ms=began,
+                end_ms=completed or began,
+                latency_ms=latency,
+                input_tokens=UNKNOWN if fresh is None else fresh,
+                cache_read_tokens=UNKNOWN if read is None else read,
+                cache_write_tokens=UNKNOWN if written is None else written,
+                output_tokens=UNKNOWN if output is None else output,
+                reasoning_tokens=UNKNOWN if reasoning is None else reasoning,
+                provider=provider,
+                finish_reason=finish,
+            )
             rows.requests.append(row)
-    if message.role == "assistant" and message.summary != _TRUE:
+    if message.role == "assistant" and (message.summary is NOTHING or message.summary != _TRUE):
         if spoke:
-            timeline.spoke(began, model.id, model.variant)
-            timeline.spoke(ended, model.id, model.variant)
+            timeline.spoke(began, model, effort)
+            timeline.spoke(ended, model, effort)
         _add_events(timeline, message, calls, began)
 
 
@@ -185,19 +217,6 @@ def _stream_end(calls: list[tuple[Part, Times]], completed: int) -> int:
         if start > latest:
             latest = start
     return latest or completed
-
-
-def _take_tokens(row: RequestRow, tokens: Tokens) -> None:
-    fresh, output, read, written = tokens.input, tokens.output, tokens.cache.read, tokens.cache.write
-    row.input_tokens = UNKNOWN if fresh is None else fresh
-    row.output_tokens = UNKNOWN if output is None else output
-    row.cache_read_tokens = UNKNOWN if read is None else read
-    row.cache_write_tokens = UNKNOWN if written is None else written
-    if (reasoning := tokens.reasoning) is not None:
-        row.reasoning_tokens = reasoning
-        # Where the total is met without it, an older version has added it already.
-        if reasoning and tokens.total != (fresh or 0) + (output or 0) + (read or 0) + (written or 0):
-            row.output_tokens = (output or 0) + reasoning
 
 
 def root_of(session: str, parents: dict[str, str | None]) -> str:
