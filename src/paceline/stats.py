@@ -1,13 +1,14 @@
 """Sums, percentiles, inverted percentiles and the bootstrap: the only copy."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from paceline.tables import Floats
+
 Summary = dict[str, float]
 """`mean`, `p50`, `p75`, `p90`, `p95` and `std`; empty if there was no sample."""
 
@@ -65,11 +66,7 @@ def deviation(values: Floats, centre: float | None = None) -> float:
 def percentiles(values: NDArray[Any], percents: Sequence[float]) -> Floats:
     """Linear percentiles along the last axis, which they replace."""
     ordered = np.sort(values).astype(np.float64, copy=False)
-    last = ordered.shape[-1] - 1
-    rank = last * (np.asarray(percents, dtype=np.float64) / 100)
-    below = rank.astype(np.intp)
-    low, high = ordered[..., below], ordered[..., np.minimum(below + 1, last)]
-    return np.asarray(low + (rank - below) * (high - low))
+    return _interpolated(lambda places: ordered[..., places], ordered.shape[-1] - 1, percents)
 
 
 def summary(values: Floats) -> Summary:
@@ -82,10 +79,7 @@ def summary(values: Floats) -> Summary:
 def tallied_percentiles(ordered: NDArray[Any], times: NDArray[np.int64], percents: Sequence[float]) -> Floats:
     """Linear percentiles of a sample in which each of the ascending values occurs so many times."""
     ends = np.cumsum(times)
-    rank = (ends[-1] - 1) * (np.asarray(percents, dtype=np.float64) / 100)
-    below = rank.astype(np.int64)
-    low, high = (ordered[np.searchsorted(ends, at, "right")] for at in (below, np.minimum(below + 1, ends[-1] - 1)))
-    return np.asarray(low + (rank - below) * (high - low))
+    return _interpolated(lambda places: ordered[np.searchsorted(ends, places, "right")], ends[-1] - 1, percents)
 
 
 def tallied_summary(ordered: NDArray[np.int64], times: NDArray[np.int64]) -> Summary:
@@ -102,9 +96,14 @@ def grouped_percentiles(values: Floats, groups: NDArray[Any], count: int, percen
     ordered = np.append(values[order[np.argsort(groups[order], kind="stable")]], np.nan)
     sizes = np.bincount(groups, minlength=count)[:, None]
     first, last = np.where(sizes, np.cumsum(sizes, axis=0) - sizes, -1), np.maximum(sizes - 1, 0)
+    return _interpolated(lambda places: ordered[first + places], last, percents)
+
+
+def _interpolated(at: Callable[[NDArray[np.int64]], NDArray[Any]], last: Any, percents: Sequence[float]) -> Floats:
+    """`at` gives the sorted values at some places, from 0 to `last`."""
     rank = last * (np.asarray(percents, dtype=np.float64) / 100)
-    below = rank.astype(np.intp)
-    low, high = ordered[first + below], ordered[first + np.minimum(below + 1, last)]
+    below = rank.astype(np.int64)
+    low, high = at(below), at(np.minimum(below + 1, last))
     return np.asarray(low + (rank - below) * (high - low))
 
 

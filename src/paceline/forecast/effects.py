@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from paceline import transposing
 from paceline.forecast.normal import beyond
 from paceline.forecast.terms import INTERCEPT, RUN, SESSION, SESSION_CELL, TERMS, Key, Level, cell_of, levels_of
 from paceline.tables import Floats, Mask
@@ -57,9 +58,8 @@ class Fit(NamedTuple):
 
 def coded(values: Iterable[H]) -> tuple[list[H], Codes]:
     """The distinct values in order of appearance, and each value's place among them."""
-    index: dict[H, int] = {}
-    codes = [index.setdefault(value, len(index)) for value in values]
-    return list(index), np.array(codes, dtype=np.intp)
+    codes, distinct = transposing.coded(list(values))
+    return distinct, np.array(codes, dtype=np.intp)
 
 
 def design(keys: Sequence[Key], levels: Sequence[Level]) -> Floats:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 
-from paceline.files import StrPath
+from paceline.files import StrPath, one_or_many
 from paceline.jobs.page_file import page_path
 from paceline.jobs.report_options import ReportOptions, check_applies
 from paceline.jobs.typed_lists import listed
@@ -42,7 +42,7 @@ def report(
         since=since,
         until=until,
         timezone=timezone,
-        project=list(map(_folder, [project] if isinstance(project, str | os.PathLike) else project or ())),
+        project=list(map(_folder, one_or_many(() if project is None else project))),
         harness=listed(harness),
         idle_cap_s=idle_cap_s,
         kind_map=kind_map,

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from paceline.metrics.histories.stored_runs import Ingested, RunList, Turns, Waits
 from paceline.records import IDLE_CAP_S, NS_PER_S, Run
 from paceline.render.paths import path_parts
+from paceline.render.remarks import short
 from paceline.render.terminal import ABSENT, count, counted, duration, paragraphs, shown, skipped_block, table
 
 _ID_DIGITS = 8
@@ -89,9 +90,5 @@ def _run_row(run: Run) -> list[str]:
     project = path_parts(before.project or ABSENT)[-1]
     what = "turn" if before.unit == "turn" else before.agent_type or "sub-agent"
     kind = before.kind if before.risk == "normal" else f"{before.kind}, {before.risk}"
-    cells = [run.id[:_ID_DIGITS], began or ABSENT, _cut(project, 13), _cut(what, 12), kind]
+    cells = [run.id[:_ID_DIGITS], began or ABSENT, short(project, 13), short(what, 12), kind]
     return [*cells, run.after.outcome, duration(run.after.active_s)]
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 2] + ".."

@@ -11,6 +11,7 @@ from paceline.problems import Refused
 from paceline.records import Size, Unit
 from paceline.words.agent_types import KINDS, RISKS, kind_and_risk
 from paceline.words.durations import MAX_SECONDS, parse_duration
+from paceline.words.texts import as_text
 
 MAX_BYTES = 64 << 20
 MAX_NAME_CHARS = 1_000
@@ -198,7 +199,7 @@ def _id(value: object, what: str) -> str:
 
 def _plain(text: str) -> str:
     """JSON can hold half of a surrogate pair, which nothing can print."""
-    return text.strip().encode(errors="replace").decode()
+    return as_text(text.strip())
 
 
 def _named(place: int, entry: object) -> str:

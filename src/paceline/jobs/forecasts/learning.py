@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from paceline import __version__
 from paceline.facts.plans import Work
-from paceline.files import StrPath, paceline_home
+from paceline.files import StrPath, one_or_many, paceline_home
 from paceline.forecast import saving
 from paceline.forecast.curve import PERCENTS, Range
 from paceline.forecast.model import MICRODOLLARS, Model, learn
@@ -92,8 +92,7 @@ def learned_for(
 
 def given_runs(data: StrPath | Sequence[StrPath], skipped: Skipped) -> Given | None:
     """`None` if no path is given."""
-    paths = [data] if isinstance(data, str | os.PathLike) else data
-    if not paths:
+    if not (paths := one_or_many(data)):
         return None
     from paceline.jobs.forecasts.run_data import read_data
 

@@ -10,6 +10,7 @@ from paceline.records import Unit
 from paceline.store.database import open_store
 from paceline.store.ledger import save_forecast
 from paceline.words.quotes import quoted_seconds
+from paceline.words.texts import as_text
 
 MAX_QUOTE_CHARS = 500
 
@@ -19,7 +20,7 @@ def record_forecast(estimate: Estimate, *, quoted: str | None = None) -> Forecas
     left = [task for task in estimate.tasks if task.status != "done"]
     if not left:
         raise Refused("every task is done, so there is no forecast to record")
-    quoted = (quoted or "").strip().encode(errors="replace").decode() or None
+    quoted = as_text((quoted or "").strip()) or None
     if quoted and len(quoted) > MAX_QUOTE_CHARS:
         raise Refused(f"--quoted takes at most {MAX_QUOTE_CHARS} characters")
     units: set[Unit] = {"turn" if task.cell.partition(" x ")[0] == "turn" else "subagent" for task in left}

@@ -1,12 +1,11 @@
 """A user's own agent work, re-timed at the speed of benchmarked endpoints."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 
 from paceline import stats
 from paceline.facts.benchmark import Benchmark, failed, measured, profiled
-from paceline.files import StrPath
+from paceline.files import StrPath, one_or_many
 from paceline.forecast.whatif import MARGIN, Endpoint, Recorded, WhatIf, choose, recorded, retimed
 from paceline.forecast.whatif_load import observe
 from paceline.forecast.whatif_speed import Speed, fit
@@ -47,7 +46,7 @@ def whatif(
     runs = read_benchmarks(find(benchmarks, skipped, ["benchmarks"])["benchmarks"], skipped, ["conversation"])
     set_gpus(runs, gpus)
     speeds = _speeds(runs, skipped)
-    work = _work([history] if isinstance(history, str | os.PathLike) else history, since_ns, skipped)
+    work = _work(one_or_many(history), since_ns, skipped)
     before = recorded(work)
     endpoints = [_endpoint(run, speed, work, before) for run, speed in speeds]
     choice = None if max_p80_s is None else choose(endpoints, max_p80_s)

@@ -10,6 +10,7 @@ from paceline.sources.histories import FORMATS
 from paceline.sources.histories.locations import HARNESS_OF
 from paceline.words.agent_types import KINDS
 from paceline.words.durations import MAX_SECONDS
+from paceline.words.texts import as_text
 
 Word = TypeVar("Word", bound=str)
 
@@ -22,10 +23,7 @@ def one_of(typed: str, words: Sequence[Word], noun: str) -> Word:
 
 
 def checked_kind_map(kind_map: Mapping[str, str] | None) -> dict[str, Kind]:
-    return {
-        name.strip().lower().encode(errors="replace").decode(): one_of(kind, KINDS, "kind")
-        for name, kind in (kind_map or {}).items()
-    }
+    return {as_text(name.strip().lower()): one_of(kind, KINDS, "kind") for name, kind in (kind_map or {}).items()}
 
 
 def checked_idle_cap(idle_cap_s: float | None) -> float | None:

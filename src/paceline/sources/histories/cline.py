@@ -12,6 +12,7 @@ from paceline.sources.histories import reader
 from paceline.sources.histories.fields import UNKNOWN_RECORD, Count, Millis, known, peek_file
 from paceline.sources.histories.rows import RequestRow, Rows
 from paceline.sources.histories.timeline import Timeline
+from paceline.words.texts import as_text
 
 HARNESS = "cline"
 _OWN_KEY = re.compile(rb'"agent"\s*:\s*"(?:lead|subagent|teammate)"')
@@ -80,9 +81,9 @@ class Reader(reader.Reader):
             raise Refused(f"{source.path}: Cline session in a newer format")
         folder = os.path.dirname(source.path)
         name = os.path.basename(folder)
-        timeline.session = conversation.session_id or reader.as_text(name)
+        timeline.session = conversation.session_id or as_text(name)
         if conversation.agent in ("subagent", "teammate"):
-            timeline.unit, timeline.session = "subagent", reader.as_text(name)
+            timeline.unit, timeline.session = "subagent", as_text(name)
         if manifest := peek_file(os.path.join(folder, f"{name}.json"), Manifest):
             timeline.project = manifest.cwd
         for message in conversation.messages:

@@ -14,6 +14,7 @@ from paceline.sources.histories.cline import HARNESS
 from paceline.sources.histories.fields import Count, Millis, known, peek
 from paceline.sources.histories.rows import WITHDRAWN, RequestRow, Rows
 from paceline.sources.histories.timeline import Timeline
+from paceline.words.texts import as_text
 
 _CALLS = {"tool", "command", "use_mcp_server", "browser_action_launch"}
 _ENDS = {"completion_result", "followup", "plan_mode_respond"}
@@ -64,7 +65,7 @@ class Reader(reader.Reader):
         return [self.timeline]
 
     def read(self, source: reader.Source, rows: Rows) -> None:
-        folder = reader.as_text(os.path.basename(os.path.dirname(source.path)))
+        folder = as_text(os.path.basename(os.path.dirname(source.path)))
         timeline = self.timeline = Timeline(HARNESS, found[0] if (found := _TASK_ID.search(folder)) else folder)
         model, previous_ms, asked_ms = Model(), 0, 0
         for entry in read_document(source.path, list[Entry], source.skipped):

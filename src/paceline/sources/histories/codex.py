@@ -13,6 +13,7 @@ from paceline.sources.histories.codex_lines import Line, Origin, Part, Payload, 
 from paceline.sources.histories.fields import NOTHING, UNKNOWN_RECORD, known, ms_of, peek
 from paceline.sources.histories.rows import UNKNOWN, WITHDRAWN, LimitRow, RequestRow, Rows
 from paceline.sources.histories.timeline import Timeline
+from paceline.words.texts import as_text
 
 HARNESS = "codex"
 _BOOKKEEPING = {
@@ -240,7 +241,7 @@ class Reader(spans.Reader):
 
 def _own_meta(type: str, first: Payload, source: reader.Source) -> Payload:
     """Where the first line is lost, the file's name tells the thread, and another's `session_meta` a fork."""
-    name = reader.as_text(os.path.basename(source.path))
+    name = as_text(os.path.basename(source.path))
     thread = match[0] if (match := _THREAD.search(name)) else None
     if type != "session_meta":
         return Payload(id=thread or name, cwd=first.cwd)

@@ -14,6 +14,7 @@ from paceline.sources.histories import reader
 from paceline.sources.histories.fields import NOTHING, UNKNOWN_RECORD, Count, known, ms_of, peek
 from paceline.sources.histories.rows import LinkRow, RequestRow, Rows, key_of
 from paceline.sources.histories.timeline import Timeline
+from paceline.words.texts import as_text
 
 HARNESS = "gemini-cli"
 _NOT_TYPED = ("<session_context>", "<hook_context>", "Please continue.")
@@ -111,7 +112,7 @@ class Reader(reader.Reader):
 
     def _begin(self, header: Line, path: str) -> None:
         """Where the header is lost, the file's place tells whether it is a sub-agent's."""
-        timeline, file = self.timeline, Path(reader.as_text(path))
+        timeline, file = self.timeline, Path(as_text(path))
         nested = file.parent.parent.name == "chats"
         timeline.session = own = header.session_id or file.name.partition(".")[0]
         if header.kind == "subagent" or (nested and not header.session_id):

@@ -86,8 +86,3 @@ def without_collector() -> Iterator[None]:
 def newest(entries: dict[str, T], count: int) -> dict[str, T]:
     """Keeps a reader's memory of a long file small."""
     return entries if len(entries) <= count else dict(list(entries.items())[-count:])
-
-
-def as_text(name: str) -> str:
-    """A file's name may hold bytes that are not text, and so could not be stored."""
-    return name.encode(errors="replace").decode()

@@ -12,7 +12,6 @@ from xxhash import xxh3_64_digest
 from paceline.files import StrPath
 from paceline.problems import Skipped
 from paceline.records import Outcome, Run, Size
-from paceline.sources.histories.reader import as_text
 from paceline.sources.histories.run_columns import run_records
 from paceline.sources.json_columns import column_batches
 from paceline.sources.jsonl import Lines, Span, split
@@ -22,6 +21,7 @@ from paceline.sources.runs.rows import recognises as recognises
 from paceline.tables import Column, Ints, Labels, RequestTable, column_of, repeated
 from paceline.transposing import Fields
 from paceline.words.agent_types import KINDS, RISKS
+from paceline.words.texts import as_text
 
 _SHORT_ROW_BYTES = 200
 
