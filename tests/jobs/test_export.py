@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -19,6 +20,7 @@ from paceline.problems import Skipped
 from paceline.records import Request
 from paceline.render.export_files import WRITERS
 from paceline.sources.exports import read_tables
+from paceline.sources.jsonl import split
 from paceline.tables import RequestTable, column_of
 
 FORMS = ("jsonl", "csv", "parquet")
@@ -115,6 +117,35 @@ def test_damage_costs_only_its_row_and_is_reported(cli, history, tmp_path):
     report = cli("report", out, "--json").json
     assert report["totals"]["requests"] == 4
     assert report["skipped"] == {"row with more or fewer cells than the header": 1, "invalid value in input_tokens": 1}
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_a_kind_of_row_may_be_in_any_case(cli, history, tmp_path, form):
+    out = exported(cli, history, tmp_path / f"work.{form}")
+    out.write_text(out.read_text("utf-8").replace("request", "Request ", 2), "utf-8")
+    assert figures(cli, out) == figures(cli, history)
+
+
+def test_a_row_of_totals_is_no_newer_format_even_in_a_batch_of_its_own(tmp_path):
+    (tmp_path / "x.csv").write_text("record,id,paceline_export\nrequest,a,1\nrequest,b,1\nTotal,,2\n")
+    tables = read_tables(tmp_path / "x.csv", skipped := Skipped(), batch_rows=2)
+    assert (sum(map(len, tables)), skipped.counts) == (2, {"export row of no known kind": 1})
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_an_export_of_traffic_read_in_pieces_gives_the_same_report(cli, tmp_path, monkeypatch, form):
+    calls = [
+        {"n": n, "api": "chat", "key": f"{n % 40 + 1:016x}", "start_ns": n, "end_ns": n + 9, "output_tokens": n}
+        | ({"sample": "ff" * 8, "choices": 2} if n > 57 else {})
+        for n in range(60)
+    ]
+    lines = [{"paceline_journal": 1, "started": {"id": "p", "at_ns": 0, "rule": {"dedupe": "content"}}}, *calls]
+    (source := tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    out = exported(cli, source, tmp_path / f"calls.{form}")
+    monkeypatch.setattr("paceline.sources.exports.split", partial(split, span_bytes=900))
+    [read] = cli("report", out, "--json").json["traffic"]
+    assert (read["totals"]["output_tokens"], read["response_stats"]["retry_count"]) == (sum(range(40)), 20)
+    assert [read] == cli("report", source, "--json").json["traffic"]
 
 
 def test_times_that_a_spreadsheet_rewrote_are_refused(cli, history, tmp_path):

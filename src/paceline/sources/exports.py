@@ -97,16 +97,23 @@ def _start(path: StrPath) -> bytes:
 
 
 def _checked(tables: Iterable[RequestTable], path: StrPath, skipped: Skipped) -> Iterator[RequestTable]:
+    any_known = False
     for table in tables:
         versions = np.asarray(column_in(table, VERSION_COLUMN))
         table.columns["record"] = column_in(table, "record")
+        table.columns["record"] = table.labels("record").renamed(_record_meant)
         known = table.labels("record").among(*RECORDS)
         # A spreadsheet's row of totals has a sum in this column too.
-        if (newest := (versions[known] if known.any() else versions).max(initial=0)) > VERSION:
+        any_known = any_known or bool(known.any())
+        if (newest := (versions[known] if any_known else versions).max(initial=0)) > VERSION:
             raise Refused(f"{path}: an export of format {newest}, and this paceline reads {VERSION}; upgrade it")
         known &= versions == VERSION
         skipped.add("export row of no known kind", str(path), int((~known).sum()))
         yield table if known.all() else table.take(known)
+
+
+def _record_meant(typed: str | None) -> str:
+    return (typed or "").strip().lower()
 
 
 def column_in(table: RequestTable, name: str) -> Column:
@@ -115,7 +122,7 @@ def column_in(table: RequestTable, name: str) -> Column:
 
 
 def _table(rows: Fields) -> RequestTable:
-    kinds = USED_BY.get(rows.of("record")[0], {}) | {"record": str, VERSION_COLUMN: int}
+    kinds = USED_BY.get(_record_meant(rows.of("record")[0]), {}) | {"record": str, VERSION_COLUMN: int}
     columns = {
         name: _apart(values) if name in _MOSTLY_DISTINCT else column_of(kinds[name], values)
         for name, values in rows.values.items()

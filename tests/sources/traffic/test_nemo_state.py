@@ -203,3 +203,22 @@ def test_replaying_the_sample_traffic_counts_each_question_once(shared_data, ups
         expected["keeping_first_success"].items()
         <= report(tmp_path, dedupe="content").traffic[0].response_stats.items()
     )
+
+
+@pytest.mark.parametrize("page_rows", [1, 3, 2000])
+def test_rows_of_every_sort_count_the_same_in_pages_of_any_size(tmp_path, monkeypatch, page_rows):
+    monkeypatch.setattr("paceline.sources.traffic.diskcache._PAGE_ROWS", page_rows)
+    odd = {
+        "failed": row(50, 50) | {"status_code": 500},
+        "unread": {"status_code": 200, "timestamp": 1.7e9},
+        "no usage": row(0, 0) | {"run_id": 2, "tool_calls_count": 3},
+        "no total": row(1, 1) | {"total_tokens": None},
+        "torn": b'{"status_code": 2',
+    }
+    write_cache(tmp_path / STATS, {f"a{n}": row(10, n) for n in range(5)} | aggregate(9) | odd)
+    result = report(tmp_path)
+    [got] = result.traffic
+    assert (got.totals.requests, got.totals.input_tokens, got.totals.output_tokens) == (7, 51, 11)
+    assert (got.totals.requests_without_usage, got.failures) == (1, {"HTTP 500": 1, "reply that NeMo did not read": 1})
+    assert (got.response_stats["tool_calls_count"], got.response_stats["run_id"]) == (3, 2)
+    assert (got.paceline["carried_over_count"], result.skipped) == (9, {"row is not valid JSON": 1})
