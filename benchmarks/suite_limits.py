@@ -7,14 +7,16 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain, repeat
 from pathlib import Path
 
-from harness import PACELINE, PYTHON, ROOT, SHARED, Command, Row, made, run_once
+from harness import PACELINE, PYTHON, ROOT, SHARED, WORK, Command, Row, made, run_once
 from limit_client import pieces
 from suite_aggregate import EXPORT, REAL, SMALL, aggregate
 from suite_forecasts import MODELS, plan, run_rows
+from suite_results import compact, made_apart
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -28,7 +30,7 @@ _USAGE = b'"},"finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_to
 
 
 def rows() -> Iterator[Row]:
-    for input, command in chain(plans(), files(), server_side(), traffic()):
+    for input, command in chain(plans(), files(), pages(), server_side(), traffic()):
         command = command._replace(cap_mb=command.cap_mb or CAP_MB)
         seconds, peak_mb = run_once(command)
         outcome = "refused" if command.exits == (2,) else "answered"
@@ -116,6 +118,20 @@ def files() -> Iterator[tuple[str, Command]]:
         yield name, refusal(f"{table.name}:3: a line of over", *words) if size > GIB else paceline(*words)
     yield "a line of 256 MiB", paceline("validate", written("long.jsonl", pieces(b"{", 256 * MIB, b"}\n")), exits=(1,))
     yield "a million bad rows", paceline("validate", written("bad.jsonl", repeat(b"{}\n", 10**6)), exits=(1,))
+
+
+def pages() -> Iterator[tuple[str, Command]]:
+    def request(n: int) -> bytes:
+        counts = {"input_tokens": 9, "output_tokens": 9, "end_ns": (1_500_000_000 + n * 3000) * 10**9}
+        names = {"id": str(n), "model": f"model-{n % 20_000}", "project": f"/work/{n % 20_000}"}
+        return json.dumps({"record": "request", "paceline_export": 1} | names | counts).encode() + b"\n"
+
+    history, page = written("wide.jsonl", map(request, range(100_000))), WORK / "limit.html"
+    yield "a page of 20,000 models and projects over 3,400 days", paceline("report", history, "--html", page)
+    results = made_apart("results-compact-10000", partial(compact, count=10_000))
+    yield "a page of 10,000 results", paceline("compare", results, "--html", page)
+    yield "a page of 20,000 tasks", paceline("estimate", plan(20_000), "--html", page)
+    yield "a quote of 501 characters", refusal("500", "estimate", plan(10), "--record", "--quoted", "x" * 501)
 
 
 def server_side() -> Iterator[tuple[str, Command]]:
