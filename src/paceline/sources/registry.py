@@ -5,7 +5,7 @@ import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
@@ -17,6 +17,7 @@ from paceline.sources import benchmarks, histories, runs, traffic
 from paceline.sources.compression import DamagedArchive, open_bytes, plain_name
 from paceline.sources.formats import Format
 from paceline.sources.histories.locations import folders_in_home
+from paceline.sources.parallel import map_pieces, reading_on
 
 Family = Literal["benchmarks", "traffic", "histories", "runs"]
 Found = dict[str, list[Path]]
@@ -41,6 +42,9 @@ _HOLDS = {
 }
 _LIKE_A_TRANSCRIPT = re.compile("agent-|rollout-|session-|[0-9a-f]{8}-")
 """Files so named come in thousands, so the agents' formats are tried first."""
+_PIECE_FILES = 500
+_FILE_BYTES = 16 << 10
+"""Looking into a file costs about as much as reading this much of one."""
 _NOT_SEARCHED = {".git", "node_modules", "__pycache__", "site-packages"}
 
 
@@ -87,6 +91,25 @@ def _recognised(
         return folders
     files, faults = [], Skipped()
     endings = tuple({suffix for _, format in formats for suffix in format.suffixes})
+    names = [path for path in _walk(root, faults) if plain_name(os.path.basename(path)).endswith(endings)]
+    pieces = [names[start : start + _PIECE_FILES] for start in range(0, len(names), _PIECE_FILES)]
+    matches = map_pieces(partial(_match_all, formats=formats, wanted=wanted), pieces, len(names) * _FILE_BYTES)
+    with reading_on(None):  # too little work to send to a cluster
+        for piece, own in zip(pieces, faults.passing(matches), strict=True):
+            files += [(*match, Path(path)) for path, match in zip(piece, own, strict=True) if match]
+    if not files:
+        cause = next((f"{place}: {reason}" for reason, place in faults.first_at.items()), f"looked for {wanted}")
+        raise Refused(f"{given}: nothing to read in this folder ({cause})")
+    skipped.merge(faults)
+    return files
+
+
+def _match_all(
+    paths: Sequence[str], formats: Sequence[tuple[Family, Format]], wanted: str
+) -> tuple[list[tuple[Family, Format] | None], Skipped]:
+    matches: list[tuple[Family, Format] | None] = []
+    faults = Skipped()
+    endings = {suffix for _, format in formats for suffix in format.suffixes}
     agents_first = sorted(formats, key=lambda entry: entry[0] != "histories")
 
     @cache
@@ -95,25 +118,18 @@ def _recognised(
             entry for entry in (agents_first if like_a_transcript else formats) if ending.endswith(entry[1].suffixes)
         ]
 
-    for path in _walk(root, faults):
-        name = plain_name(path.name)
-        if not name.endswith(endings):
-            continue
+    for path in map(Path, paths):
+        name, match = plain_name(path.name), None
         candidates = candidates_for(max(filter(name.endswith, endings), key=len), bool(_LIKE_A_TRANSCRIPT.match(name)))
         try:
-            if match := _match(path, candidates):
-                files.append((*match, path))
-            elif name.endswith(".jsonl"):
+            if not (match := _match(path, candidates)) and name.endswith(".jsonl"):
                 faults.add(_fault(path) or _misplaced(path, wanted) or "file in no known format", str(path))
         except DamagedArchive:
             faults.add("damaged compressed file", str(path))
         except OSError as error:
             faults.add(f"unreadable file ({error.strerror})", str(path))
-    if not files:
-        cause = next((f"{place}: {reason}" for reason, place in faults.first_at.items()), f"looked for {wanted}")
-        raise Refused(f"{given}: nothing to read in this folder ({cause})")
-    skipped.merge(faults)
-    return files
+        matches.append(match)
+    return matches, faults
 
 
 def _agents_folders(
@@ -133,7 +149,7 @@ def _agents_folders(
     return [("histories", format, folder) for format, folder in folders]
 
 
-def _walk(root: Path, skipped: Skipped) -> Iterator[Path]:
+def _walk(root: Path, skipped: Skipped) -> Iterator[str]:
     """A folder's files by name, then its folders. Links are followed, but to no folder twice."""
     visited, folders = set(), [root]
     while folders:
@@ -151,7 +167,7 @@ def _walk(root: Path, skipped: Skipped) -> Iterator[Path]:
         for entry in entries:
             with suppress(OSError):  # a link that leads nowhere
                 if entry.is_file():
-                    yield folder / entry.name
+                    yield entry.path
                 elif entry.is_dir() and entry.name not in _NOT_SEARCHED:
                     below.append(folder / entry.name)
         folders += reversed(below)

@@ -65,6 +65,9 @@ class Manifest(Struct):
     cwd: str | None = None
 
 
+_NO_MODEL, _NO_METADATA = Model(), Metadata()
+
+
 def recognises(path: Path, head: bytes) -> bool:
     return head.lstrip().startswith(b"{") and (path.name.endswith(".messages.json") or bool(_OWN_KEY.search(head)))
 
@@ -100,7 +103,7 @@ class Reader(reader.Reader):
         timeline.flush(rows)
 
     def _reply(self, message: Message, ms: int, blocks: list[Block], rows: Rows) -> None:
-        timeline, model = self.timeline, message.model_info or Model()
+        timeline, model = self.timeline, message.model_info or _NO_MODEL
         timeline.output(ms, model.id)
         if message.metrics:
             row = timeline.request(f"{message.id} {ms}", model.id, ms)
@@ -116,7 +119,7 @@ class Reader(reader.Reader):
             timeline.end("completed")
 
     def _user(self, message: Message, ms: int, blocks: list[Block], rows: Rows) -> None:
-        timeline, metadata = self.timeline, message.metadata or Metadata()
+        timeline, metadata = self.timeline, message.metadata or _NO_METADATA
         if results := [block for block in blocks if block.type == "tool_result"]:
             timeline.result(ms)
             for result in results:
