@@ -10,6 +10,8 @@ from paceline.proxy.streams import MAX_EVENT_BYTES, EventStream
 
 UNREADABLE = "unreadable reply"
 ENDED_EARLY = "stream ended early"
+_PACKED_BYTES = 4096
+"""Unpacked at a time, so that little is unpacked beyond the limit."""
 _WITH_CLOSING_EVENT = {"chat", "completions", "responses", "messages", "ollama"}
 
 
@@ -55,6 +57,9 @@ class Reply:
     def feed(self, piece: bytes) -> bytes:
         if not self._readable:
             return piece
+        if self._unpack and len(piece) > _PACKED_BYTES:
+            starts = range(0, len(piece), _PACKED_BYTES)
+            return b"".join([self.feed(piece[start : start + _PACKED_BYTES]) for start in starts])
         if self._unsure and (first := piece.lstrip()[:1]):
             self._unsure = False
             if first in b"deir:":  # data, event, id, retry or a comment
