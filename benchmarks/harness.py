@@ -135,6 +135,10 @@ def bare_pass(shape: str, *paths: Path) -> Command:
     return Command([PYTHON, ROOT / "benchmarks/bare.py", shape, *paths], times_itself=True)
 
 
+def reader(path: Path) -> Command:
+    return Command([PYTHON, ROOT / "benchmarks/read.py", path])
+
+
 def beside_bare(
     job: str, input: str, ours: Command, start_up: Command, bare: Command, runs: int = 7, **targets: float | None
 ) -> Row:

@@ -18,6 +18,7 @@ from harness import (
     beside,
     beside_bare,
     made,
+    reader,
     row,
     time_in_turn,
     workload,
@@ -73,8 +74,8 @@ def beside_ccusage() -> Iterator[Row]:
     yield row("first ingest", size, ingest, "ccusage", theirs, at_most=1.5, **limit)
     yield row("repeat report, one file grown", size, again, "ccusage", theirs, at_most=0.25, **limit)
     bare = bare_pass(f"{SOURCES}.claude_code_lines:Line", home)
-    yield against_bare("Claude Code, 1 GB", home, bare)
-    yield against_bare("Claude Code, 1 GB, in a plain folder", plain, bare)
+    yield from against_bare("Claude Code, 1 GB", home, bare)
+    yield from against_bare("Claude Code, 1 GB, in a plain folder", plain, bare)
 
 
 def hook() -> Iterator[Row]:
@@ -89,9 +90,10 @@ def report(home: Path) -> Command:
     return Command([PACELINE, "report", home, "--json"])
 
 
-def against_bare(input: str, home: Path, bare: Command, agent: str = "claude-code") -> Row:
+def against_bare(input: str, home: Path, bare: Command, agent: str = "claude-code") -> Iterator[Row]:
     small = inputs.copies(agent, 1)
-    return beside_bare("report PATH", input, report(home), report(small), bare, runs=3)
+    yield beside_bare("read", input, reader(home), reader(small), bare, runs=3)
+    yield beside_bare("report PATH", input, report(home), report(small), bare, runs=3)
 
 
 def readers() -> Iterator[Row]:
@@ -104,13 +106,13 @@ def readers() -> Iterator[Row]:
         usual, large = (inputs.copies(agent, n) if shape else inputs.opencode(n) for n in (count, 10 * count))
         input = f"{agent}, {sum(path.stat().st_size for path in large.rglob('*') if path.is_file()) / 1e6:,.0f} MB"
         if shape:
-            paths = large.rglob("*.messages.json") if agent == "cline" else [large, *large.rglob("*.json")]
-            yield against_bare(input, large, bare_pass(f"{SOURCES}.{shape}", *paths), agent)
+            paths = [large] if agent == "cline" else [large, *large.rglob("*.json")]
+            yield from against_bare(input, large, bare_pass(f"{SOURCES}.{shape}", *paths), agent)
         yield beside("report PATH", input, report(large), "a tenth of it", report(usual), runs=2, at_most=12)
     for shape, words in (("plain", "one file"), ("long", "lines of 8 MB"), ("gzip", "one gzip file")):
         home = inputs.one_transcript(300, shape)
         bare = bare_pass(f"{SOURCES}.claude_code_lines:Line", home)
-        yield against_bare(f"Claude Code, 300 MB, {words}", home, bare)
+        yield from against_bare(f"Claude Code, 300 MB, {words}", home, bare)
 
 
 def stored_runs() -> Iterator[Row]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import history_inputs as inputs
-from harness import PACELINE, PYTHON, ROOT, Command, Row, bare_pass, beside_bare, clean_environment, made
+from harness import PACELINE, PYTHON, ROOT, Command, Row, bare_pass, beside_bare, clean_environment, made, reader
 from msgspec.json import Decoder
 from suite_forecasts import run_rows
 from suite_proxy import journal, nemo_state, nemo_traffic
@@ -104,8 +104,6 @@ def cases() -> Iterator[tuple[str, Path, Path, Command]]:
 
 def rows() -> Iterator[Row]:
     for name, large, tiny, bare in cases():
-        yield beside_bare(
-            "read", name, *(Command([PYTHON, ROOT / "benchmarks/read.py", path]) for path in (large, tiny)), bare
-        )
+        yield beside_bare("read", name, reader(large), reader(tiny), bare)
         reports = (Command([PACELINE, "report", path, "--json"]) for path in (large, tiny))
         yield beside_bare("report", name, *reports, bare, runs=3, at_most=None)
