@@ -51,12 +51,12 @@ edges = st.sampled_from([-(2**63), -129, -128, -1, 0, 127, 128, 2**15, 2**31 - 1
 
 
 @given(st.lists(st.lists(st.tuples(edges, st.integers(0, 130).map(str)), max_size=3), max_size=4), st.integers(0, 5))
-def test_compact_tables_are_whole_again_when_joined(parts, room):
+def test_compact_tables_are_whole_again_when_joined(parts, count):
     tables = [
         RequestTable(len(part), {"n": column_of(int, [n for n, _ in part]), "t": Labels.of([t for _, t in part])})
-        for part in [[], *parts, [(7, str(name)) for name in range(129)] * (room % 2)]
+        for part in [[], *parts, [(7, str(name)) for name in range(129)] * (count % 2)]
     ]
-    joined = RequestTable.concat((pickle.loads(pickle.dumps(table.compact())) for table in tables), room)
+    joined = RequestTable.concat((pickle.loads(pickle.dumps(table.compact())) for table in tables), count)
     assert joined.ints("n").tolist() == [n for table in tables for n in table.ints("n").tolist()]
     assert joined.values("t") == [text for table in tables for text in table.values("t")]
     assert joined.columns["n"].dtype == np.int64

@@ -104,14 +104,15 @@ class RequestTable:
         return cls(len(requests), columns)
 
     @classmethod
-    def concat(cls, tables: Iterable["RequestTable"], room: int = 0) -> "RequestTable":
+    def concat(cls, tables: Iterable["RequestTable"], count: int = 0) -> "RequestTable":
         """Tables are copied as they come, so that those of an iterator are never all in memory twice.
 
-        `room` is a generous guess at an iterator's rows, which saves moving them as they grow.
+        `count` is how many an iterator gives, if they are of like size: room for all is then made at once.
         """
-        length, room = 0, sum(map(len, tables)) if isinstance(tables, Sized) else room
+        length, room = 0, sum(map(len, tables)) if isinstance(tables, Sized) else 0
         columns: dict[str, _Growing] = {}
         for table in tables:
+            room = room or len(table) * count * 5 // 4
             for name, column in table.columns.items():
                 if name not in columns:
                     columns[name] = _Growing(column, room)

@@ -129,7 +129,7 @@ def read_exports(paths: Sequence[StrPath], skipped: Skipped, extras: Collection[
     pieces = map_pieces(partial(_read_span, extras=tuple(extras)), [span for own in spans for span in own], size)
     tables = []
     for path, own in zip(paths, spans, strict=True):
-        requests = RequestTable.concat(skipped.passing(islice(pieces, len(own))))
+        requests = RequestTable.concat(skipped.passing(islice(pieces, len(own))), len(own))
         _split_prompts(requests)
         repeats = _repeats(requests.ints("start_ns"), np.asarray(requests.columns.pop("identity")))
         skipped.add(REPEATED, str(path), int(repeats.sum()))

@@ -23,8 +23,6 @@ from paceline.transposing import Fields
 from paceline.words.agent_types import KINDS, RISKS
 from paceline.words.texts import as_text
 
-_SHORT_ROW_BYTES = 200
-
 Cleaner = Callable[[str | None], str | None]
 
 
@@ -57,7 +55,7 @@ def read_table(path: StrPath, skipped: Skipped, on_all_cores: bool) -> RequestTa
     """Each run once, with its `key`. Of two copies, one perhaps relabelled, the later wins."""
     spans, size = split(path), os.path.getsize(path)
     pieces = map_pieces(_read_span, spans, size) if on_all_cores else map(_read_span, spans)
-    rows = RequestTable.concat(skipped.passing(pieces), size // _SHORT_ROW_BYTES)
+    rows = RequestTable.concat(skipped.passing(pieces), len(spans))
     rows.columns["key"] = _with_places(rows, Path(path).name)
     rows.columns |= {name: rows.labels(name).renamed(clean) for name, clean in _TEXTS.items()}
     usable = rows.floats("duration_s") >= 0

@@ -62,7 +62,6 @@ class Row(Struct, gc=False, kw_only=True):
 
 _NO_USAGE = Usage()
 _YEARS = np.array(["1971", "2200"], "datetime64[us]")
-_SHORT_ROW_BYTES = 300
 
 
 def read_traffic(paths: Sequence[Path], skipped: Skipped) -> Recording:
@@ -76,7 +75,7 @@ def read_traffic(paths: Sequence[Path], skipped: Skipped) -> Recording:
             ends[span.path] = rows = rows + len(table)
             yield table
 
-    calls = completed(RequestTable.concat(tables(), size // _SHORT_ROW_BYTES))
+    calls = completed(RequestTable.concat(tables(), len(spans)))
     name = os.path.commonpath(paths) if len({path.anchor for path in paths}) == 1 else str(paths[0])
     calls.columns["superseded"] = superseded = np.concatenate(
         [_solved_again(calls, slice(*file)) for file in pairwise([0, *ends.values()])]
