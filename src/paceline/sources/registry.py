@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Literal
@@ -14,12 +15,14 @@ from typing import Literal
 from paceline.files import StrPath, paceline_home
 from paceline.problems import Refused, Skipped
 from paceline.sources import benchmarks, histories, runs, traffic
-from paceline.sources.compression import DamagedArchive, open_bytes, plain_name
+from paceline.sources.compression import DamagedArchive, is_compressed, open_bytes, plain_name
 from paceline.sources.formats import Format
 from paceline.sources.histories.locations import folders_in_home
 from paceline.sources.parallel import map_pieces, reading_on
 
 Family = Literal["benchmarks", "traffic", "histories", "runs"]
+Identity = tuple[int, int] | str
+"""What two names of one file share."""
 Found = dict[str, list[Path]]
 """Absolute paths by format name, each file once, in the order given and then by name.
 
@@ -54,14 +57,14 @@ def find(
     """Raises `Refused` for a path that holds nothing of `families`."""
     formats = [(family, format) for family in families for format in FAMILIES[family]]
     found: dict[Family, Found] = {}
-    seen: set[tuple[int, int] | Path] = set()
+    seen: set[Identity] = set()
     for given in paths:
         try:
             files = _recognised(given, formats, skipped)
         except OSError as error:
             raise Refused(f"{given}: {error.strerror}") from None
-        for family, format, path in files:
-            if (identity := _identity(path)) not in seen:
+        for family, format, path, identity in files:
+            if identity not in seen:
                 seen.add(identity)
                 found.setdefault(family, {}).setdefault(format.name, []).append(path)
     return found
@@ -74,7 +77,7 @@ def format_of(path: Path, family: Family) -> str | None:
 
 def _recognised(
     given: StrPath, formats: Sequence[tuple[Family, Format]], skipped: Skipped
-) -> list[tuple[Family, Format, Path]]:
+) -> list[tuple[Family, Format, Path, Identity]]:
     if not os.fspath(given):
         raise Refused("an empty path was given")
     root = Path(os.path.abspath(os.path.expanduser(given)))
@@ -84,19 +87,23 @@ def _recognised(
         if not root.is_file():
             raise Refused(f"{given}: not a regular file; save the stream to a file first")
         if match := _match(root, formats):
-            return [(*match, root)]
+            return [(*match, root, _identity(root))]
         cause = _fault(root) or _misplaced(root, wanted) or f"not in a format that is read here; looked for {wanted}"
         raise Refused(f"{given}: {cause}")
     if folders := _agents_folders(root, formats, skipped):
-        return folders
+        return [(family, format, folder, _identity(folder)) for family, format, folder in folders]
     files, faults = [], Skipped()
     endings = tuple({suffix for _, format in formats for suffix in format.suffixes})
-    names = [path for path in _walk(root, faults) if plain_name(os.path.basename(path)).endswith(endings)]
+    names = [path for path in _walk(root, faults) if plain_name(path).endswith(endings)]
     pieces = [names[start : start + _PIECE_FILES] for start in range(0, len(names), _PIECE_FILES)]
-    matches = map_pieces(partial(_match_all, formats=formats, wanted=wanted), pieces, len(names) * _FILE_BYTES)
+    for _, format in formats if len(pieces) > 2 else ():
+        _recogniser(format.module)  # here, not in each worker
     with reading_on(None):  # too little work to send to a cluster
-        for piece, own in zip(pieces, faults.passing(matches), strict=True):
-            files += [(*match, Path(path)) for path, match in zip(piece, own, strict=True) if match]
+        matches = map_pieces(partial(_match_all, formats=formats, wanted=wanted), pieces, len(names) * _FILE_BYTES)
+        for path, known in zip(_paths(names), chain.from_iterable(faults.passing(matches)), strict=True):
+            if known:
+                family, format, identity = known
+                files.append((family, format, path, identity))
     if not files:
         cause = next((f"{place}: {reason}" for reason, place in faults.first_at.items()), f"looked for {wanted}")
         raise Refused(f"{given}: nothing to read in this folder ({cause})")
@@ -106,8 +113,8 @@ def _recognised(
 
 def _match_all(
     paths: Sequence[str], formats: Sequence[tuple[Family, Format]], wanted: str
-) -> tuple[list[tuple[Family, Format] | None], Skipped]:
-    matches: list[tuple[Family, Format] | None] = []
+) -> tuple[list[tuple[Family, Format, Identity] | None], Skipped]:
+    matches: list[tuple[Family, Format, Identity] | None] = []
     faults = Skipped()
     endings = {suffix for _, format in formats for suffix in format.suffixes}
     agents_first = sorted(formats, key=lambda entry: entry[0] != "histories")
@@ -118,18 +125,31 @@ def _match_all(
             entry for entry in (agents_first if like_a_transcript else formats) if ending.endswith(entry[1].suffixes)
         ]
 
-    for path in map(Path, paths):
-        name, match = plain_name(path.name), None
+    for path in _paths(paths):
+        name, found = plain_name(path.name), None
         candidates = candidates_for(max(filter(name.endswith, endings), key=len), bool(_LIKE_A_TRANSCRIPT.match(name)))
         try:
-            if not (match := _match(path, candidates)) and name.endswith(".jsonl"):
+            if match := _match(path, candidates):
+                found = (*match, _identity(path))
+            elif name.endswith(".jsonl"):
                 faults.add(_fault(path) or _misplaced(path, wanted) or "file in no known format", str(path))
         except DamagedArchive:
             faults.add("damaged compressed file", str(path))
         except OSError as error:
             faults.add(f"unreadable file ({error.strerror})", str(path))
-        matches.append(match)
+        matches.append(found)
     return matches, faults
+
+
+def _paths(names: Iterable[str]) -> Iterator[Path]:
+    """Parsing a whole path takes as long as opening the file."""
+
+    @cache
+    def path_of(name: str) -> Path:
+        folder, _, own = name.rpartition(os.sep)
+        return path_of(folder) / own if os.sep in folder else Path(name)
+
+    return map(path_of, names)
 
 
 def _agents_folders(
@@ -151,7 +171,7 @@ def _agents_folders(
 
 def _walk(root: Path, skipped: Skipped) -> Iterator[str]:
     """A folder's files by name, then its folders. Links are followed, but to no folder twice."""
-    visited, folders = set(), [root]
+    visited, folders = set(), [str(root)]
     while folders:
         folder = folders.pop()
         try:
@@ -161,7 +181,7 @@ def _walk(root: Path, skipped: Skipped) -> Iterator[str]:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=attrgetter("name"))
         except OSError as error:
-            skipped.add(f"unreadable folder ({error.strerror})", str(folder))
+            skipped.add(f"unreadable folder ({error.strerror})", folder)
             continue
         below = []
         for entry in entries:
@@ -169,13 +189,13 @@ def _walk(root: Path, skipped: Skipped) -> Iterator[str]:
                 if entry.is_file():
                     yield entry.path
                 elif entry.is_dir() and entry.name not in _NOT_SEARCHED:
-                    below.append(folder / entry.name)
+                    below.append(entry.path)
         folders += reversed(below)
 
 
-def _identity(path: Path) -> tuple[int, int] | Path:
-    status = path.stat()
-    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
+def _identity(path: StrPath) -> Identity:
+    status = os.stat(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 @cache
@@ -196,6 +216,9 @@ def _match(path: Path, formats: Sequence[tuple[Family, Format]]) -> tuple[Family
 
 
 def _head(path: Path, size: int) -> bytes:
+    if not is_compressed(path):
+        with open(path, "rb", buffering=0) as file:
+            return file.read(size)
     head = b""
     try:
         with open_bytes(path) as stream:

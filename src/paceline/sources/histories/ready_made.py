@@ -36,9 +36,9 @@ def chunk_of(type: str, table: RequestTable, seen_ms: int | None = None) -> byte
             columns[field] = _keys(column) if field == "run" else column
         elif column is not None:
             numbers = column // 10**6 if name.endswith("_ns") else column if scale == 1 else np.rint(column * scale)
-            columns[field] = np.where((numbers >= 0) & (numbers < TOO_LARGE), numbers, UNKNOWN).astype(
-                np.int64, copy=False
-            )
+            if scale > 1 or numbers.max() >= TOO_LARGE:
+                numbers = np.where((numbers >= 0) & (numbers < TOO_LARGE), numbers, UNKNOWN).astype(np.int64)
+            columns[field] = numbers
     if type == "runs" and "gaps_ms" in table.columns:
         columns["gap_count"], columns["gaps"] = _gaps(table)
     return msgpack.encode(Chunk(len(table), {name: packed_column(column) for name, column in columns.items()}))
