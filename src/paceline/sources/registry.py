@@ -142,14 +142,9 @@ def _match_all(
 
 
 def _paths(names: Iterable[str]) -> Iterator[Path]:
-    """Parsing a whole path takes as long as opening the file."""
-
-    @cache
-    def path_of(name: str) -> Path:
-        folder, _, own = name.rpartition(os.sep)
-        return path_of(folder) / own if os.sep in folder else Path(name)
-
-    return map(path_of, names)
+    """A folder's path is parsed once, since that takes as long as opening a file."""
+    parsed = cache(Path)
+    return (parsed(folder) / name for folder, name in map(os.path.split, names))
 
 
 def _agents_folders(

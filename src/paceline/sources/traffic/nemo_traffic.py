@@ -75,7 +75,7 @@ def read_traffic(paths: Sequence[Path], skipped: Skipped) -> Recording:
             ends[span.path] = rows = rows + len(table)
             yield table
 
-    calls = completed(RequestTable.concat(tables(), len(spans)))
+    calls = completed(RequestTable.concat(tables(), len(spans) if len(paths) == 1 else 0))
     name = os.path.commonpath(paths) if len({path.anchor for path in paths}) == 1 else str(paths[0])
     calls.columns["superseded"] = superseded = np.concatenate(
         [_solved_again(calls, slice(*file)) for file in pairwise([0, *ends.values()])]
