@@ -6,7 +6,6 @@ from pathlib import Path
 from msgspec import Struct, json
 
 from paceline.facts.calls import JOURNAL_FOLDER, JOURNAL_VERSION, METRICS_FILE, NemoState, Started
-from paceline.facts.recordings import call_records
 from paceline.files import write_whole
 from paceline.problems import Skipped
 from paceline.records import NS_PER_S
@@ -39,6 +38,8 @@ def carry_over(state: Path, metrics_file: Path, tell: Callable[[str], None]) -> 
     path, nemo, calls = max(states, key=lambda account: account.size)
     if segments and _begun_s(segments[0]) < nemo.last_request_time:
         return None  # NeMo is in front, and the journal has seen these calls
+    from paceline.facts.recordings import call_records
+
     nemo.calls = call_records(calls)
     add_keys(nemo, output_folder(path), skipped)
     write_whole(state / JOURNAL_FOLDER / CARRIED_FILE, json.encode(Carried(JOURNAL_VERSION, nemo)))

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from msgspec import Meta, Raw, Struct
 
 from paceline.facts.calls import METRICS_FILE, Count, NemoState, RunTimes, Seconds, Tally
-from paceline.facts.recordings import call_table, completed
 from paceline.problems import Refused, Skipped
 from paceline.sources.decoding import read_document
-from paceline.sources.parallel import map_pieces, reading_on
 from paceline.sources.traffic import AGGREGATE_KEY
-from paceline.tables import RequestTable
+
+if TYPE_CHECKING:  # every proxy asks this module as it starts, and most need no NumPy
+    from paceline.tables import RequestTable
 
 Mean = Annotated[float, Meta(ge=0, le=2**40)]
 
@@ -84,7 +84,7 @@ class Account(NamedTuple):
 
     path: Path
     state: NemoState
-    calls: RequestTable
+    calls: "RequestTable"
     """Its per-request rows, if they were all there. They are not in `state`."""
 
     @property
@@ -134,8 +134,11 @@ def _is_database(path: Path) -> bool:
 
 
 def _database(path: Path, skipped: Skipped) -> Account:
+    from paceline.facts.recordings import call_table, completed
+    from paceline.sources.parallel import map_pieces, reading_on
     from paceline.sources.traffic.diskcache import row_of, shares_of
     from paceline.sources.traffic.nemo_rows import read_rows
+    from paceline.tables import RequestTable
 
     with shares_of(path) as shares, reading_on(None):  # a cluster would not see a temporary copy
         parts = list(skipped.passing(map_pieces(read_rows, shares, path.stat().st_size)))
@@ -173,6 +176,8 @@ def _metrics_file(path: Path, skipped: Skipped) -> Account:
         if fault := next((reason for reason in skipped.counts if reason.endswith("response_stats.count")), None):
             raise Refused(f"{path}: {fault}")
         raise NothingToRead(f"{path}: NeMo recorded no response here")
+    from paceline.facts.recordings import call_table
+
     starts = [run.run_start for run in stats.inference_run_times.values() if isinstance(run.run_start, str)]
     state = _state(stats, starts, path, skipped)
     state.approximate = "only NeMo's metrics file is left, and it may be 99 responses behind"
