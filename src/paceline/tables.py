@@ -74,6 +74,16 @@ def repeated(one: Column, length: int) -> Column:
     return np.broadcast_to(one, length)
 
 
+def from_hex(texts: Sequence[str]) -> bytes | None:
+    """Eight bytes for each, if every one is 16 hexadecimal digits in lower case."""
+    spelt = " ".join(texts)
+    try:
+        digests = bytes.fromhex(spelt)
+    except ValueError:
+        return None
+    return digests if len(digests) == 8 * len(texts) and digests.hex(" ", 8) == spelt else None
+
+
 def packed(values: Sequence[float], code: str = "q") -> NDArray[Any]:
     """As `np.array`, and up to three times as fast. `code` is the type, as `struct` spells it."""
     array = np.empty(len(values), _DTYPES[code])

@@ -243,3 +243,12 @@ def test_the_idle_cap_applies_to_exported_runs(cli, history, tmp_path, form):
     out = exported(cli, history, tmp_path / f"work.{form}")
     runs = cli("report", out, "--idle-cap", "4", "--json").json["runs"]
     assert (runs["turn"]["active_s"], runs["subagent"]["active_s"]) == (3 * 4, 4)
+
+
+@pytest.mark.parametrize("key", ["", "0123", "0123456789ABCDEF", "01234567 89abcdef", "1.23457E+15"])
+def test_a_key_that_was_rewritten_is_refused(cli, tmp_path, key):
+    out = exported(cli, Path(__file__).parents[1] / "stored" / "journal-1", tmp_path / "out.jsonl")
+    rows = [json.loads(line) for line in out.read_text().splitlines()]
+    next(row for row in rows if row.get("key"))["key"] = key
+    out.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert "no longer 16 hexadecimal digits" in cli("report", out).refusal

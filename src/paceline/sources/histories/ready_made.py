@@ -10,7 +10,7 @@ from paceline.sources.decoding import REJECTED, decoder_of
 from paceline.sources.histories.fields import TOO_LARGE
 from paceline.sources.histories.merge import packed_column
 from paceline.sources.histories.rows import ROW_TYPES, UNKNOWN, Chunk, key_of_id
-from paceline.tables import Column, Ints, Labels, RequestTable
+from paceline.tables import Column, Ints, Labels, RequestTable, from_hex
 
 _EXPORTED_AS = {
     "used_millionths": ("used_fraction", 10**6),
@@ -61,8 +61,6 @@ def _gaps(runs: RequestTable) -> tuple[Ints, Ints]:
 def _keys(column: Labels) -> Ints:
     """All at once if every id is one of paceline's own."""
     codes, ids = column
-    with suppress(TypeError, ValueError):
-        keys = np.frombuffer(bytes.fromhex(spelt := " ".join(ids)), ">i8")  # type: ignore[arg-type]
-        if len(keys) == len(ids) and keys.tobytes().hex(" ", 8) == spelt and keys.min() >= 0:
-            return keys.astype(np.int64)[codes]
+    if (digests := from_hex([id or "" for id in ids])) and (keys := np.frombuffer(digests, ">i8")).min() >= 0:
+        return keys.astype(np.int64)[codes]
     return np.array([key_of_id(id) if id else UNKNOWN for id in ids])[codes]

@@ -1,6 +1,5 @@
 """An export of recorded traffic. Its calls keep all that tells a retry from a sample, and are judged again."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -12,7 +11,7 @@ from paceline.facts.recordings import DIGEST_COLUMNS, Process, Recording, call_t
 from paceline.problems import Refused, Skipped
 from paceline.sources.export_parts import Part, details_of, read_parts
 from paceline.sources.exports import family_of
-from paceline.tables import Column, Labels, RequestTable
+from paceline.tables import Column, Labels, RequestTable, from_hex
 
 _KEPT = (*Call.__struct_fields__, "provider", "process", "benchmark", "superseded")
 _NUMBERS = {
@@ -101,8 +100,6 @@ def _as_calls(rows: RequestTable, path: str) -> RequestTable:
 
 
 def _digests(column: Labels, path: str) -> Column:
-    spelt = " ".join([text or NO_DIGEST for text in column.names])
-    with suppress(ValueError):
-        if (digests := bytes.fromhex(spelt)).hex(" ", 8) == spelt and len(digests) == 8 * len(column.names):
-            return np.frombuffer(digests, "<i8")[column.codes]
+    if (digests := from_hex([NO_DIGEST if text is None else text for text in column.names])) is not None:
+        return np.frombuffer(digests, "<i8")[column.codes]
     raise Refused(f"{path}: a call's key is no longer 16 hexadecimal digits")
