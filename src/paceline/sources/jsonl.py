@@ -31,9 +31,14 @@ class Span(NamedTuple):
 def split(path: StrPath, span_bytes: int = SPAN_BYTES) -> list[Span]:
     """Divide a file so that each line is in one span. A compressed file is one span."""
     size = 0 if is_compressed(path) else os.path.getsize(path)
-    count = 1 if size <= span_bytes else 2 * -(-size // (2 * span_bytes))  # even, so that two cores finish together
-    starts = [size * number // count for number in range(count)]
-    return [Span(str(path), start, stop) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
+    return [Span(str(path))] if size <= span_bytes else even_spans(str(path), 0, size, span_bytes)
+
+
+def even_spans(path: str, start: int, size: int, span_bytes: int) -> list[Span]:
+    """An even number of equal ones, so that two cores finish together. The last goes on to the end of the file."""
+    count = 2 * -(-size // (2 * span_bytes))
+    starts = [start + size * number // count for number in range(count)]
+    return [Span(path, *ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
 
 
 class Lines(Generic[T]):

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 from paceline.sources.histories import reader
 from paceline.sources.histories.reader import Source, without_collector
 from paceline.sources.histories.rows import Chunks, Rows, stamped
-from paceline.sources.jsonl import Span
+from paceline.sources.jsonl import Span, even_spans
 from paceline.sources.parallel import map_pieces
 
 SPAN_BYTES = 32 << 20
@@ -30,10 +30,8 @@ class Reader(reader.Reader):
             self.read(source, rows)
             return
         done = [_read(self, Span(source.path, source.offset, source.offset + HEAD_BYTES))]
-        count = 2 * -(-left // (2 * SPAN_BYTES))  # an even number, so that two cores finish together
-        starts = [done[0].source.offset + left * number // count for number in range(count)]
-        spans = [Span(source.path, *ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
-        guess = partial(_guess_and_read, done[0].reader, starts[0])
+        spans = even_spans(source.path, done[0].source.offset, left, SPAN_BYTES)
+        guess = partial(_guess_and_read, done[0].reader, spans[0].start)
         for span, (guessed, part) in zip(spans, map_pieces(guess, spans, left), strict=True):
             actual = done[-1].reader, done[-1].source.offset
             done.append(part if guessed == actual else _read(actual[0], span._replace(start=actual[1])))
