@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Raw, Struct, field
 
 from paceline.sources.histories.fields import NOTHING, Count, Millis, known
-from paceline.sources.histories.rows import UNKNOWN, RequestRow, Rows, key_of
+from paceline.sources.histories.rows import UNKNOWN, RequestRow, Rows
 from paceline.sources.histories.timeline import Timeline, latency_ms
 
 HARNESS = "opencode"
@@ -150,42 +150,15 @@ def _answer(timeline: Timeline, message: Message, rows: Rows) -> None:
         model, provider, effort = named.id, named.provider, named.variant
     else:
         model, provider, effort = message.model_id, message.provider_id, message.variant
-    created, completed = message.time.created, message.time.completed
-    began, ended = UNKNOWN if created is None else created, UNKNOWN if completed is None else completed
+    began, ended = known(message.time.created), known(message.time.completed)
     finish, latency = (message.finish, latency_ms(began, _stream_end(calls, ended))) if len(steps) < 2 else _UNTIMED
     # The first step goes by its message's id, which is all that it has before it ends and after an upgrade.
     for number, tokens in enumerate(steps or ([message.tokens] if message.tokens else ())):
-        fresh, output, reasoning, read, written = (
-            tokens.input,
-            tokens.output,
-            tokens.reasoning,
-            tokens.cache.read,
-            tokens.cache.write,
-        )
-        # Where the total is met without reasoning, an older version has added that already.
-        if reasoning and tokens.total != (fresh or 0) + (output or 0) + (read or 0) + (written or 0):
-            output = (output or 0) + reasoning
-        if output or fresh or read or written:
-            row = RequestRow(
-                key_of(f"{HARNESS} {message.id} {number}"),
-                HARNESS,
-                timeline.session,
-                timeline.project,
-                timeline.run.key if timeline.run else UNKNOWN,
-                model,
-                start_ms=began,
-                end_ms=completed or began,
-                latency_ms=latency,
-                input_tokens=UNKNOWN if fresh is None else fresh,
-                cache_read_tokens=UNKNOWN if read is None else read,
-                cache_write_tokens=UNKNOWN if written is None else written,
-                output_tokens=UNKNOWN if output is None else output,
-                reasoning_tokens=UNKNOWN if reasoning is None else reasoning,
-                provider=provider,
-                finish_reason=finish,
-            )
+        row = timeline.request(f"{message.id} {number}", model, message.time.completed or began)
+        row.start_ms, row.latency_ms, row.provider, row.finish_reason = began, latency, provider, finish
+        if _take_tokens(row, tokens).is_used():
             rows.requests.append(row)
-    if message.role == "assistant" and (message.summary is NOTHING or message.summary != _TRUE):
+    if message.role == "assistant" and message.summary != _TRUE:
         if spoke:
             timeline.spoke(began, model, effort)
             timeline.spoke(ended, model, effort)
@@ -217,6 +190,18 @@ def _stream_end(calls: list[tuple[Part, Times]], completed: int) -> int:
         if start > latest:
             latest = start
     return latest or completed
+
+
+def _take_tokens(row: RequestRow, tokens: Tokens) -> RequestRow:
+    row.input_tokens, row.output_tokens = known(tokens.input), known(tokens.output)
+    row.cache_read_tokens, row.cache_write_tokens = known(tokens.cache.read), known(tokens.cache.write)
+    row.reasoning_tokens = known(tokens.reasoning)
+    without_reasoning = (
+        (tokens.input or 0) + (tokens.output or 0) + (tokens.cache.read or 0) + (tokens.cache.write or 0)
+    )
+    if tokens.reasoning and tokens.total != without_reasoning:  # else an older version has added it already
+        row.output_tokens = (tokens.output or 0) + tokens.reasoning
+    return row
 
 
 def root_of(session: str, parents: dict[str, str | None]) -> str:
