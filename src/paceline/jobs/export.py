@@ -15,7 +15,7 @@ from paceline.records import UsageLimit
 from paceline.render.export_files import WRITERS
 from paceline.sources.export_parts import Part
 from paceline.sources.registry import Family, Found, find
-from paceline.tables import Column, Labels, RequestTable, column_of
+from paceline.tables import Column, Labels, RequestTable, column_of, repeated
 
 Rows = tuple[str, RequestTable]
 """A kind of record, and rows of it."""
@@ -117,4 +117,4 @@ def _marked(record: str, table: RequestTable) -> RequestTable:
 
 
 def _same(text: str, length: int) -> Column:
-    return Labels(np.zeros(length, np.int32), [text])
+    return repeated(Labels.of([text]), length)

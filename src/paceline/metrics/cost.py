@@ -8,13 +8,11 @@ from msgspec import Struct
 
 from paceline.facts.tariffs import DOLLARS_PER, Offer, Rates, Tariff
 from paceline.metrics.grouping import Groups, request_times
-from paceline.metrics.totals import KINDS, PROMPT_KINDS, without_usage
+from paceline.metrics.totals import KINDS, PROMPT_KINDS, totals_of, without_usage
 from paceline.records import NS_PER_S
-from paceline.stats import known_sum
 from paceline.tables import Floats, Ints, RequestTable
 
 STANDARD_TIERS = {"", "standard", "standard_only", "default", "auto", "on_demand"}
-_TOTALLED = (*PROMPT_KINDS, "output_tokens")
 _SLICE_ROWS = 1 << 15
 """Few enough that what is worked out for them stays in the CPU's cache."""
 
@@ -58,9 +56,7 @@ def price(requests: RequestTable, price_list: PriceList) -> Priced:
         if len(rows):
             entry = unpriced.setdefault((offer.label, reason), Unpriced(offer.label, reason))
             entry.requests += len(rows)
-            entry.total_tokens += sum(
-                known_sum(counts.ints(kind)[rows]) or 0 for kind in _TOTALLED if kind in counts.columns
-            )
+            entry.total_tokens += totals_of(counts.take(rows)).total_tokens
 
     for offer, members in zip(offers, groups.members(), strict=True):
         if (unknown := no_usage[members]).any():

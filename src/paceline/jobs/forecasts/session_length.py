@@ -11,7 +11,7 @@ from paceline.jobs.histories.under_way import stored_under_way
 from paceline.jobs.references import id_named
 from paceline.problems import Refused, Skipped
 from paceline.records import IDLE_CAP_S, NS_PER_S, Run
-from paceline.sources.histories.rows import id_of
+from paceline.sources.histories.request_columns import ids_of
 from paceline.tables import RequestTable
 
 _NOUNS = {"turn": "turns", "subagent": "sub-agent runs"}
@@ -55,7 +55,7 @@ def _session_named(ref: str, db: sqlite3.Connection) -> tuple[str, list[Run]]:
     sessions = table.values("session")
     oldest_first, typed = dict.fromkeys(filter(None, sessions)), ref.strip().lower()
     if len(typed) >= 4 and typed != "last" and not any(name.lower().startswith(typed) for name in oldest_first):
-        ids = map(id_of, table.values("key"))
+        ids = ids_of(table.ints("key"))
         owners = {name for id, name in zip(ids, sessions, strict=True) if name and id.startswith(typed)}
         ref = owners.pop() if len(owners) == 1 else ref
     session = id_named(ref, oldest_first, "session", "runs")
