@@ -113,7 +113,7 @@ class Reader(spans.Reader):
         row = self.responses.get(name) if line.request_id else self._without_id(name, message, rows)
         if row is None:
             timeline.output(ms, message.model, effort)
-            row = self.responses[name] = _request(line, message, timeline, ms, name)
+            row = self.responses[name] = _request(line, message, timeline, ms)
         else:
             timeline.spoke(ms, message.model, effort)
             if ms > row.end_ms:
@@ -190,20 +190,13 @@ class Reader(spans.Reader):
             return
         if isinstance(message := line.message, Message) and message.usage and message.model != "<synthetic>":
             outside = Timeline(HARNESS, self.main.session, self.main.project, "subagent")
-            row = _request(
-                line,
-                message,
-                outside,
-                ms_of(line.timestamp) if line.timestamp else ms,
-                f"{message.id} {line.request_id}",
-            )
+            row = _request(line, message, outside, ms_of(line.timestamp) if line.timestamp else ms)
             _take_usage(row, message.usage)
             rows.requests += filter(RequestRow.is_used, [row])
 
 
-def _request(line: Line, message: Message, timeline: Timeline, ms: int, name: str) -> RequestRow:
-    """`name` is its message's id and its request's."""
-    row = timeline.request(name if line.request_id else f"{message.id} {line.uuid or ms}", message.model, ms)
+def _request(line: Line, message: Message, timeline: Timeline, ms: int) -> RequestRow:
+    row = timeline.request(f"{message.id} {line.request_id or line.uuid or ms}", message.model, ms)
     row.latency_ms = UNKNOWN
     if message.id and timeline.unit == "subagent":
         row.replay_of = key_of(message.id)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
@@ -71,8 +72,8 @@ def read_table(path: StrPath, skipped: Skipped, on_all_cores: bool) -> RequestTa
 
 def _read_span(span: Span) -> tuple[RequestTable, Skipped]:
     skipped = Skipped()
-    batches = [Fields(0, {})], column_batches(Lines(span, RunRow, skipped))
-    return RequestTable.concat([_table(batch) for some in batches for batch in some]).compact(), skipped
+    batches = chain([Fields(0, {})], column_batches(Lines(span, RunRow, skipped)))
+    return RequestTable.concat(list(map(_table, batches))).compact(), skipped
 
 
 def _table(rows: Fields) -> RequestTable:
